@@ -35,6 +35,11 @@ class DiskStore(Generic[Value]):
     def replace(self, key: str, value: Value) -> None:
         self._run("UPDATE entries SET value = ? WHERE key = ?", value, key)
 
+    def extend(self, key: str, value: Value) -> None:
+        """Adds the value to whatever the key holds."""
+        if (earlier := self.add(key, value)) is not None:
+            self.replace(key, earlier + value)
+
     def get(self, key: str) -> Value | None:
         row = self._run("SELECT value FROM entries WHERE key = ?", key).fetchone()
         return row[0] if row else None
@@ -69,17 +74,11 @@ class SeenReads:
     """Refuses a read that was met before, naming both of its files."""
 
     def __init__(self) -> None:
-        self._reads: DiskStore[int] = DiskStore()
+        self.reads: DiskStore[int] = DiskStore()
         self._files: dict[object, int] = {}
 
     def add(self, name: str, file: object) -> None:
         number = self._files.setdefault(file, len(self._files))
-        if (earlier := self._reads.add(name, number)) is not None:
+        if (earlier := self.reads.add(name, number)) is not None:
             where = "twice in it" if earlier == number else f"also in {list(self._files)[earlier]}"
             raise InputError(f"{file}: read {name} is {where}; give each read once")
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._reads)
-
-    def __len__(self) -> int:
-        return len(self._reads)

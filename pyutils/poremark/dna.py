@@ -47,7 +47,8 @@ def motif_starts(sequence: str, motif: str) -> list[int]:
     return [match.start() for match in re.finditer(f"(?={pattern})", sequence)]
 
 
-def n50(lengths: NDArray[np.int64]) -> int:
-    """The length of the sequence that holds the middle base, longest first."""
-    descending = np.sort(lengths)[::-1]
-    return int(descending[np.searchsorted(np.cumsum(descending), descending.sum() / 2)]) if len(lengths) else 0
+def n50(lengths: NDArray[np.int64], counts: NDArray[np.int64] | int = 1) -> int:
+    """The length of the sequence that holds the middle base, longest first. `counts` says how many have each length."""
+    order = np.argsort(lengths)[::-1]
+    totals = np.cumsum((lengths * counts)[order])
+    return int(lengths[order[np.searchsorted(totals, totals[-1] / 2)]]) if len(lengths) else 0

@@ -1,7 +1,6 @@
 """Nanopolish: a hidden Markov model of R9.4 signal, aware of Dcm and Dam methylation."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -11,6 +10,7 @@ import pysam
 
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
+from poremark.disk_store import DiskStore
 from poremark.errors import InputError
 from poremark.formats import slow5_files
 from poremark.formats.chemistry import Chemistry
@@ -38,29 +38,26 @@ _OPTIONS = (
 
 def index_signal(reads: ReadPool, signal: Sequence[Path], folder: Path) -> ReadPool:
     """Copy the reads' signal into one BLOW5 file and index it. Gives the reads that Nanopolish can use."""
-    # The parts of a split read share one signal, and Nanopolish aligns a whole signal to a whole call.
-    parts = Counter(reads.read_ids.values())
-    names = {read_id: name for name, read_id in reads.read_ids.items() if parts[read_id] == 1}
-    found: set[str] = set()
+    found: DiskStore[str] = DiskStore()
 
     def renamed_signal() -> Iterator[SignalRead]:
         for read in read_signal(signal):
             if read.run.chemistry.conflicts_with(_CHEMISTRY):
                 raise InputError(f"{read.source}: Nanopolish needs R9.4 DNA signal, but this is {read.run.chemistry}")
-            if read.read_id in names and len(read.signal):
-                found.add(names[read.read_id])
-                yield replace(read, read_id=names[read.read_id])
+            # The parts of a split read share one signal, and Nanopolish aligns a whole signal to a whole call.
+            if (name := reads.names.get(read.read_id)) and len(read.signal):
+                found.add(name, read.read_id)
+                yield replace(read, read_id=name)
 
     records, blow5 = renamed_signal(), folder / "signal.blow5"
     first = next(records, None)
     if first is None:
         raise InputError(f"{signal[0]}: holds the signal of none of the reads; is it from the same run?")
     slow5_files.write_file(chain([first], records), blow5)
-    if len(found) < len(reads.read_ids):
-        log.warning(
-            f"Nanopolish goes without {len(names) - len(found):,} reads that have no signal "
-            f"and {len(reads.read_ids) - len(names):,} parts of split reads."
-        )
+    if len(found) < len(reads.names):
+        split = sum(not name for _, name in reads.names.items())
+        absent = len(reads.names) - len(found) - split
+        log.warning(f"Nanopolish goes without {absent:,} reads that have no signal and {split:,} that were split.")
     usable = reads.subset(found, folder)
     run_program(["nanopolish", "index", "--slow5", blow5, usable.path])
     return usable

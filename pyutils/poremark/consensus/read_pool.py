@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pysam
 
+from poremark.disk_store import DiskStore
 from poremark.errors import writing
 from poremark.formats.calls import Call
 from poremark.seeding import stable_hash
@@ -15,10 +16,10 @@ from poremark.seeding import stable_hash
 
 @dataclass(frozen=True)
 class ReadPool:
-    """A FASTQ or FASTA file. `read_ids` gives the signal's ID for each name in it."""
+    """A FASTQ or FASTA file. `names` gives each read's name in it by the ID of its signal, or none if it was split."""
 
     path: Path
-    read_ids: dict[str, str]
+    names: DiskStore[str]
 
     def sequences(self) -> Iterator[tuple[str, str]]:
         with pysam.FastxFile(str(self.path)) as records:
@@ -28,13 +29,14 @@ class ReadPool:
         path = folder / f"subset{self.path.suffix}"
         with pysam.FastxFile(str(self.path)) as records, path.open("w") as file:
             file.writelines(f"{record}\n" for record in records if record.name in names)
-        return ReadPool(path, {name: read_id for name, read_id in self.read_ids.items() if name in names})
+        return ReadPool(path, self.names)
 
 
 @writing("the shuffled reads", sqlite3.OperationalError)
 def pool_reads(calls: Iterable[Call], folder: Path, seed: int = 0) -> ReadPool:
     """Shuffles on disk. Qualities are kept only if every read has some, or Racon would weigh the others as nothing."""
-    database_path, read_ids = folder / "reads.sqlite", {}
+    database_path = folder / "reads.sqlite"
+    names: DiskStore[str] = DiskStore()
     with closing(sqlite3.connect(f"{database_path.absolute().as_uri()}?nolock=1", uri=True)) as database:
         database.executescript(
             "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
@@ -54,10 +56,11 @@ def pool_reads(calls: Iterable[Call], folder: Path, seed: int = 0) -> ReadPool:
         with path.open("w") as file:
             for number, (read_id, bases, qualities) in enumerate(rows):
                 name = f"read{number}"
-                read_ids[name] = read_id
+                if names.add(read_id, name):
+                    names.replace(read_id, "")
                 file.write(f">{name}\n{bases}\n" if as_fasta else f"@{name}\n{bases}\n+\n{qualities}\n")
     database_path.unlink()
-    return ReadPool(path, read_ids)
+    return ReadPool(path, names)
 
 
 def _quality_text(call: Call) -> str | None:

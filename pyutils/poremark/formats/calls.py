@@ -70,7 +70,7 @@ def read_calls(paths: Iterable[Path], with_moves: bool = False) -> Iterator[Call
         for call in read_call_file(path, with_moves):
             seen.add(call.name, path)
             yield call
-    if not seen:
+    if not seen.reads:
         raise InputError(f"{files[0]}: holds no reads")
 
 

@@ -26,7 +26,7 @@ def read_signal(paths: Iterable[Path]) -> Iterator[SignalRead]:
         for read in _read_file(path):
             seen.add(read.read_id, path)
             yield read
-    if not seen:
+    if not seen.reads:
         raise InputError(f"{files[0]}: holds no reads")
 
 

@@ -3,7 +3,7 @@
 import csv
 import logging
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -49,15 +49,15 @@ def _classify(reads: Sequence[Path], kit: str, both_ends: bool) -> Iterator[tupl
 
 def _calls_by_read(reads: Sequence[Path]) -> Iterator[tuple[str, list[str]]]:
     """The parts of a split read may lie anywhere in the files, so their ends wait until all has been read."""
-    split_reads = defaultdict(list)
+    split_reads: DiskStore[str] = DiskStore()
     for call in read_calls(reads):
         if call.is_duplex:
             continue
         if call.read_id == call.name:
             yield call.read_id, [call.sequence]
         else:
-            split_reads[call.read_id].append(call.sequence[:END_WINDOW] + call.sequence[END_WINDOW:][-END_WINDOW:])
-    yield from split_reads.items()
+            split_reads.extend(call.read_id, f"{call.sequence[:END_WINDOW]}{call.sequence[END_WINDOW:][-END_WINDOW:]},")
+    yield from ((read_id, ends.split(",")[:-1]) for read_id, ends in split_reads.items())
 
 
 def stated_barcodes(paths: Sequence[Path]) -> Iterator[tuple[str, str]]:

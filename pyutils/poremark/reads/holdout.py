@@ -1,46 +1,55 @@
 """Choosing the stretches of a genome that are kept for testing."""
 
-from bisect import bisect_left
-from functools import cache
+from collections import Counter
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from poremark.dna import n50
 from poremark.reads.placements import Placements, Spans, merged
 
 # Under deep coverage, stretches much longer than the reads lose few reads across their edges.
 _READ_LENGTHS_PER_STRETCH = 20
+_ALL_LOTS = 2**63 - 1
 
 
-def choose_held_out(placements: Placements, lots: NDArray[np.int64], fraction: float) -> Spans:
+class _Draw(NamedTuple):
+    """What comes of drawing every read whose lot is at most `last_lot`."""
+
+    last_lot: int
+    reads: int
+    stretches: Spans
+    bases_inside: int
+
+
+def choose_held_out(placements: Placements, fraction: float) -> Spans:
     """Stretches round reads drawn at random, until the reads inside them have about `fraction` of the aligned bases.
 
-    Reads are drawn in the order of their `lots`. Only positions matter here, never how well a read was called. Starting
-    from reads, and not from a grid, keeps long reads from being passed over where coverage is thin.
+    Only positions matter here, never how well a read was called. Starting from reads, and not from a grid, keeps long
+    reads from being passed over where coverage is thin.
     """
-    weights = placements.aligned_bases
-    drawn = np.flatnonzero(weights)[np.argsort(lots[weights > 0])]
-    covered, wanted = np.diff(merged(placements.spans)).sum(), fraction * weights.sum()
-    size = round(
-        min(_READ_LENGTHS_PER_STRETCH * n50(weights), fraction * covered + n50(weights)) * (1 - covered / weights.sum())
-    )
+    lengths = Counter(chain.from_iterable(block.aligned_bases.tolist() for block in placements))
+    total = sum(length * reads for length, reads in lengths.items())
+    typical = n50(np.array(list(lengths)), np.array(list(lengths.values())))
+    covered, wanted = np.diff(merged(block.spans for block in placements)).sum(), fraction * total
+    size = round(min(_READ_LENGTHS_PER_STRETCH * typical, fraction * covered + typical) * (1 - covered / total))
 
-    def inside(draws: int) -> NDArray[np.bool_]:
-        chosen = np.zeros(len(weights), np.bool_)
-        chosen[drawn[:draws]] = True
-        stretches = placements.stretches_round(drawn[:draws], size)
-        return placements.within(merged(np.concatenate([placements.spans_of(chosen), stretches])))
-
-    @cache
-    def bases_inside(draws: int) -> int:
-        return int(weights[inside(draws)].sum())
-
-    # Double first: under deep coverage a few draws are enough, and each trial looks at every read.
-    most = 1
-    while most < len(drawn) and bases_inside(most) < wanted:
-        most *= 2
-    enough = bisect_left(range(most), wanted, lo=most // 2, key=bases_inside)
-    draws = min({max(1, enough - 1), max(1, enough)}, key=lambda draws: abs(bases_inside(draws) - wanted))
+    too_few, enough = _draw(placements, -1, size), _draw(placements, _ALL_LOTS, size)
+    while min(enough.reads - too_few.reads, enough.last_lot - too_few.last_lot) > 1:
+        trial = _draw(placements, (too_few.last_lot + enough.last_lot) // 2, size)
+        too_few, enough = (trial, enough) if trial.bases_inside < wanted else (too_few, trial)
+    best = min((draw for draw in (too_few, enough) if draw.reads), key=lambda draw: abs(draw.bases_inside - wanted))
     # What no test read covers is not tested, so it stays available for training.
-    return merged(placements.spans_of(inside(draws)))
+    return merged(block.spans_of(block.within(best.stretches)) for block in placements)
+
+
+def _draw(placements: Placements, last_lot: int, size: int) -> _Draw:
+    reads, stretches = 0, merged([])
+    for block in placements:
+        drawn = (block.lots <= last_lot) & (block.longest > 0)
+        reads += int(drawn.sum())
+        added = np.concatenate([block.spans_of(drawn), placements.stretches_round(block, drawn, size)])
+        stretches = merged([np.concatenate([stretches, added])])
+    inside = sum(int(block.aligned_bases[block.within(stretches)].sum()) for block in placements)
+    return _Draw(last_lot, reads, stretches, inside)

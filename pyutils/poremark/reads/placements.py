@@ -1,10 +1,12 @@
-"""Where each of a sample's reads aligns, in arrays that suit millions of reads.
+"""Where each of a sample's reads aligns. The alignments wait on disk, and are read a block of reads at a time.
 
-Reads go by number. Positions count along all contigs end to end, with a gap of one so that no two contigs touch.
+Positions count along all contigs end to end, with a gap of one so that no two contigs touch.
 """
 
+import pickle
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -14,50 +16,42 @@ from poremark.disk_store import DiskStore
 from poremark.formats.calls import Call
 from poremark.formats.reference import Reference
 from poremark.intervals import Regions
-from poremark.parallel import map_processes
+from poremark.parallel import batches, map_processes
 from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.scoring.alignment import Aligner, require_some_aligned
+from poremark.seeding import stable_hash
 
 # Rows of start and end.
 Spans = NDArray[np.int64]
 
+_READS_PER_BLOCK = 50_000
+_SPAN_BYTES = 16
 
-def merged(spans: Spans) -> Spans:
+
+def merged(parts: Iterable[Spans]) -> Spans:
     """Sorted spans that neither overlap nor touch."""
-    starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
-    apart = starts[1:] > ends[:-1]
-    return np.column_stack([np.concatenate([starts[:1], starts[1:][apart]]), np.append(ends[:-1][apart], ends[-1:])])
+
+    def add(so_far: Spans, part: Spans) -> Spans:
+        starts, ends = (np.sort(np.append(so_far[:, side], part[:, side])) for side in (0, 1))
+        apart = starts[1:] > ends[:-1]
+        return np.column_stack([np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])])
+
+    return reduce(add, parts, np.empty((0, 2), np.int64))
 
 
-class Placements:
-    """Secondary alignments are left out: `poremark-guard` deals with repeats."""
+class PlacedBlock:
+    """Arrays with an entry for each read. Its lot is its place in a random order."""
 
-    def __init__(
-        self, survey: Sequence[Path], surveyor: str | None, numbers: DiskStore[int], reference: Reference, threads: int
-    ) -> None:
-        self._contigs = list(reference.lengths)
-        self._origins = np.cumsum([0, *(length + 1 for length in reference.lengths.values())])
-        aligner, calls = Aligner(reference, threads=threads), ChosenCalls(survey, numbers)
-        origins = dict(zip(self._contigs, self._origins.tolist(), strict=False))
-
-        def place(batch: list[Call]) -> list[tuple[str, int, int]]:
-            hits = ((call.read_id, hit) for call in batch for hit in aligner.align(call.sequence) if not hit.secondary)
-            return [(read_id, origins[hit.contig] + hit.start, origins[hit.contig] + hit.end) for read_id, hit in hits]
-
-        rows = array("q")
-        for placed in track(map_processes(place, calls.batches(), threads), "Placing reads", "batches"):
-            for read_id, start, end in placed:
-                rows.extend((numbers[read_id], start, end))
-        require_some_aligned(len(rows), surveyor or calls.label, reference)
-        table = np.frombuffer(rows, np.int64).reshape(-1, 3)
-        self._reads, self.spans = table[:, 0], table[:, 1:]
-        lengths = table[:, 2] - table[:, 1]
-        self.aligned_bases, self.longest = np.zeros((2, len(numbers)), np.int64)
+    def __init__(self, packed_spans: Sequence[bytes], lots: Iterable[int]) -> None:
+        self.lots = np.fromiter(lots, np.int64)
+        self.spans = np.frombuffer(b"".join(packed_spans), np.int64).reshape(-1, 2)
+        self._reads = np.repeat(np.arange(len(self.lots)), [len(spans) // _SPAN_BYTES for spans in packed_spans])
+        lengths = self.spans[:, 1] - self.spans[:, 0]
+        self.aligned_bases, self.longest, self.longest_start = np.zeros((3, len(self.lots)), np.int64)
         np.add.at(self.aligned_bases, self._reads, lengths)
         np.maximum.at(self.longest, self._reads, lengths)
-        self._longest_start = np.zeros(len(numbers), np.int64)
-        np.maximum.at(self._longest_start, self._reads, table[:, 1] * (lengths == self.longest[self._reads]))
+        np.maximum.at(self.longest_start, self._reads, self.spans[:, 0] * (lengths == self.longest[self._reads]))
 
     def spans_of(self, chosen: NDArray[np.bool_]) -> Spans:
         return self.spans[chosen[self._reads]]
@@ -69,12 +63,48 @@ class Placements:
         inside[self._reads[self.spans[:, 1] > limits]] = False
         return inside
 
-    def stretches_round(self, reads: NDArray[np.int64], size: int) -> Spans:
+
+class Placements:
+    """Iterates over blocks, in the order of the reads' IDs."""
+
+    def __init__(self, reference: Reference, scratch: Path) -> None:
+        self._reference, self._scratch = reference, scratch
+        self._contigs = list(reference.lengths)
+        self._origins = np.cumsum([0, *(length + 1 for length in reference.lengths.values())])
+        self._blocks: list[Path] = []
+
+    def place(self, reads: DiskStore, survey: Sequence[Path], surveyor: str | None, seed: int, threads: int) -> None:
+        """Secondary alignments are left out: `poremark-guard` deals with repeats."""
+        aligner, calls = Aligner(self._reference, threads=threads), ChosenCalls(survey, reads)
+        origins = dict(zip(self._contigs, self._origins.tolist(), strict=False))
+
+        def packed_spans(call: Call) -> bytes:
+            hits = (hit for hit in aligner.align(call.sequence) if not hit.secondary)
+            return array("q", (origins[hit.contig] + edge for hit in hits for edge in (hit.start, hit.end))).tobytes()
+
+        def align(batch: list[Call]) -> list[tuple[str, bytes]]:
+            return [(call.read_id, spans) for call in batch if (spans := packed_spans(call))]
+
+        found: DiskStore[bytes] = DiskStore()
+        for aligned in track(map_processes(align, calls.batches(), threads), "Placing reads", "batches"):
+            for read_id, spans in aligned:
+                found.extend(read_id, spans)
+        require_some_aligned(len(found), surveyor or calls.label, self._reference)
+        for read_ids in batches(reads, _READS_PER_BLOCK):
+            lots = (stable_hash("held out", seed, read_id) for read_id in read_ids)
+            block = PlacedBlock([found.get(read_id) or b"" for read_id in read_ids], lots)
+            self._blocks.append(self._scratch / f"block{len(self._blocks)}")
+            self._blocks[-1].write_bytes(pickle.dumps(block))
+
+    def __iter__(self) -> Iterator[PlacedBlock]:
+        return (pickle.loads(path.read_bytes()) for path in self._blocks)
+
+    def stretches_round(self, block: PlacedBlock, chosen: NDArray[np.bool_], size: int) -> Spans:
         """Of this size, each centred on a read's longest alignment as far as its contig allows."""
-        starts = self._longest_start[reads]
+        starts = block.longest_start[chosen]
         contigs = self._contig_at(starts)
         low, high = self._origins[contigs], self._origins[contigs + 1] - 1
-        firsts = np.maximum(low, np.minimum(starts + (self.longest[reads] - size) // 2, high - size))
+        firsts = np.maximum(low, np.minimum(starts + (block.longest[chosen] - size) // 2, high - size))
         return np.column_stack([firsts, np.minimum(firsts + size, high)])
 
     def regions(self, spans: Spans) -> Regions:
