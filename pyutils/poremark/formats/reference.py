@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-import mmap
+import os
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -27,8 +28,8 @@ class Reference:
         self.lengths: dict[str, int] = layout["lengths"]
         self.circular: set[str] = set(layout["circular"])
         self._offsets: dict[str, int] = layout["offsets"]
-        with self.fasta.open("rb") as file:
-            self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._descriptor = os.open(self.fasta, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._descriptor)
 
     @classmethod
     def prepare(cls, source: Path, folder: Path) -> "Reference":
@@ -66,7 +67,7 @@ class Reference:
         offset, length = self._offsets[contig], self.lengths[contig]
         end = length if end is None else end
         first, last = min(max(start, 0), length), min(max(end, 0), length)
-        inside = self._bytes[offset + first : offset + last].decode()
+        inside = os.pread(self._descriptor, max(0, last - first), offset + first).decode()
         return ("N" * (min(first, end) - start) + inside).ljust(end - start, "N")
 
     def statistics(self) -> dict[str, object]:
