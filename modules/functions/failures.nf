@@ -6,7 +6,8 @@ def failureFolder() {
 
 // An `errorStrategy`: try again after being killed for memory, time or pre-emption; else note the cause and go on.
 def carryOn(task, job, stage) {
-    if (task.exitStatus in (130..145) + (50001..50006) + [104, 175, 247, Integer.MAX_VALUE] && task.attempt <= task.maxRetries) {
+    // `task.maxRetries` would ask the `errorStrategy` for its default, and so call this without end.
+    if (task.exitStatus in task.ext.retried_statuses && task.attempt <= (task.get('maxRetries') as Integer)) {
         return 'retry'
     }
     def errors = task.workDir?.resolve('.command.err')

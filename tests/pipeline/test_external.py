@@ -30,9 +30,11 @@ def write_tool_table(path):
     built_in = tomllib.loads((ROOT / "conf/basecallers.toml").read_text())
     newer = {key: f"export STAND_IN_VERSION=1.4.0; {built_in['dorado'][key]}" for key in ("command", "version")}
     own = 'own_caller --weights "$model" --signal "$signal/reads.blow5" > "$output/calls.fasta"'
+    own = f"if mkdir '{path.parent}/killed_once'; then exit 137; fi; {own}"
     entries = {
         "dorado-1.4": built_in["dorado"] | newer,
         "own": {"signal": "blow5", "command": own, "version": "own_caller --version"},
+        "greedy": {"signal": "pod5", "command": "exit 137", "version": "echo 1"},
         "guppy-on-pod5": built_in["guppy"] | {"signal": "pod5"},
     }
     path.write_text(tomli_w.dumps(entries))
@@ -49,7 +51,7 @@ def study(pipeline, data, ecoli, tmp_path_factory):
     inputs.write_models(folder / "models")
     write_tool_table(folder / "tools.toml")
     rows = [f"{name},{tool},{model},{args}" for name, (tool, model, args, _) in ROWS.items()]
-    rows.append("silent,guppy-on-pod5,dna_r9.4.1_450bps_hac,")
+    rows += ["silent,guppy-on-pod5,dna_r9.4.1_450bps_hac,", "always_killed,greedy,any,"]
     (folder / "basecallers.csv").write_text("\n".join(["name,tool,model,args", *rows, ""]))
     (folder / "samples.csv").write_text("sample,reference,signal\necoli,locus.fasta,signal\n")
     options = "--input samples.csv --basecallers basecallers.csv --tool_table tools.toml --consensus none"
@@ -126,3 +128,13 @@ def test_success_with_no_reads_fails_the_run_and_names_the_tool(study):
     assert study.status != 0
     assert "guppy-on-pod5 reported success but wrote no reads" in study.log
     assert not (study.results / "reads/ecoli/silent").exists()
+
+
+def test_a_task_that_was_killed_is_tried_again(study):
+    assert (study.results.parent / "killed_once").exists()
+    assert summary(study.results / "reads/ecoli/own")["reads"] == 8
+
+
+def test_a_task_that_is_always_killed_fails_alone(study):
+    assert "(exit status 137) [ecoli, always_killed]" in study.log
+    assert "always_killed" in (study.results / "report.html").read_text()

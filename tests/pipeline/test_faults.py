@@ -67,6 +67,13 @@ def test_resuming_after_kills_gives_the_tables_of_a_clean_run(arguments, clean_t
     assert not any("FIRST_PASS" in name or "FIT" in name for name in resumed.executed)
 
 
+def test_every_task_outlives_being_killed_once(arguments, pipeline, tmp_path):
+    (tmp_path / "kill.config").write_text("process.beforeScript = { task.attempt == 1 ? 'exit 137' : null }")
+    tasks = pipeline(tmp_path, *arguments, "-stub-run", "-c", "kill.config").tasks
+    killed, done = ({task["name"] for task in tasks if task["exit"] == status} for status in ("137", "0"))
+    assert killed == done and any("FIT" in name for name in done)
+
+
 @pytest.fixture
 def small_disk(tmp_path):
     """A file system of its own: the words that run a command in it, and its path from outside."""
