@@ -14,6 +14,7 @@ from poremark.network.download import locate_model
 
 MEGABYTE = 1 << 20
 STARTER = locate_model("starter")
+LSTM = '[[encoder.sublayers]]\ntype = "lstm"\n'
 
 
 def cap():
@@ -76,12 +77,21 @@ def test_sheet_size(tmp_path, size, limit):
         ("size = 64", "size = 64000000", "8,192"),
         ("size = 64", "size = 8192", "1,000,000,000 parameters"),
         ("state_len = 3", "state_len = 30", "state_len"),
+        (LSTM, f"{LSTM}size = 64\ninsize = 64\nbias = true\nreverse = 0\n" * 2000 + LSTM, "layers"),
     ],
+    ids=["width", "parameters", "states", "layers"],
 )
 def test_model_dimensions(simulated, tmp_path, old, new, limit):
     config = shutil.copytree(STARTER, tmp_path / "model") / "config.toml"
     config.write_text(config.read_text().replace(old, new))
     assert limit in refusal("poremark-basecall", config.parent, simulated, "-o", tmp_path / "calls.bam")
+
+
+@pytest.mark.parametrize("motifs", [["A" * length + "C" for length in range(1, 28)], ["ACGT" * 10_000]], ids=range(2))
+def test_motifs(simulated, tmp_path, motifs):
+    genome, options = simulated / "genome.fasta", [f"--motif={motif}" for motif in motifs]
+    message = refusal("poremark-score-assembly", genome, "--reference", genome, *options, "-o", tmp_path / "out")
+    assert "at most 26 motifs of up to 40 letters" in message
 
 
 def test_archive_size(tmp_path):

@@ -34,9 +34,10 @@ def test_sheets_as_people_save_them(tmp_path, text):
         (b"sample,reference\na,b,c\n", "row 2: 'c' has no column"),
         (b"sample,Sample\na,b\n", "twice"),
         (b"a,b\n", "no header"),
+        (b"sample,reference\n#old,a\n# 1,a\n#2,b\nc,d\n", "row 4: '#2' could be a name or a comment"),
         (b"sample\n" + b"x\n" * (MAX_SHEET_ROWS + 1), "at most"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 def test_bad_sheets_name_the_cause(tmp_path, content, cause):
     (tmp_path / "sheet.csv").write_bytes(content)

@@ -1,8 +1,12 @@
+import hashlib
 import random
+import uuid
 
 import pytest
 
 from helpers import fails, random_dna, revcomp, run, summary, table, with_errors, write_fasta
+from poremark.reads import placements
+from poremark.reads.selection import Selection, select_reads
 
 
 @pytest.fixture(scope="module")
@@ -144,3 +148,52 @@ def test_each_shard_gets_its_own_rows_and_shared_reads_are_listed(tmp_path):
     assert (tmp_path / "parts/second").read_text() == "read_id\tfate\nb\ttrain\n"
     run("poremark-route", "shared", tmp_path / "one", tmp_path / "two", "-o", tmp_path / "shared")
     assert [(row["read_id"], row["fate"]) for row in table(tmp_path / "shared")] == [("c", "test")]
+
+
+def test_split_reads_in_dorados_fastq_get_the_barcode_that_their_parts_agree_on(simulated, tmp_path):
+    run("poremark-ingest", simulated, "-o", tmp_path / "shards")
+    (index,) = (tmp_path / "shards").glob("*.tsv")
+    whole, agreeing, disputed = (row["read_id"] for row in table(index)[:3])
+    headers = [f"{whole} SM:Z:barcode01"]
+    for read_id, tags in {agreeing: ["", "SM:Z:barcode01"], disputed: ["SM:Z:barcode01", "SM:Z:barcode02"]}.items():
+        for number, tag in enumerate(tags):
+            digest = hashlib.sha256(f"{read_id}{number}".encode()).digest()
+            headers.append(f"{uuid.UUID(bytes=digest[:16], version=4)} {tag}")
+    run("poremark-demux", write_fasta(tmp_path / "calls.fa", dict.fromkeys(headers, "ACGT")), "-o", tmp_path / "table")
+    run("poremark-route", "table", tmp_path / "table", "--index", index, "-o", tmp_path / "parts")
+    options = "--table", tmp_path / "parts" / index.name, "--barcode", "barcode01", "-o", tmp_path / "routed"
+    run("poremark-route", "barcode", index.with_suffix(".pod5"), *options)
+    assert {row["read_id"] for row in table(tmp_path / "routed/barcode_0/reads.tsv")} == {whole, agreeing}
+
+
+def test_the_split_does_not_depend_on_how_many_reads_are_in_memory(tmp_path, monkeypatch):
+    rng = random.Random(4)
+    genome = random_dna(rng, 60_000)
+    reads = {f"r{number}": genome[rng.randrange(59_000) :][: rng.choice([500, 900])] for number in range(300)}
+    calls, reference = write_fasta(tmp_path / "calls.fa", reads), write_fasta(tmp_path / "ref.fa", {"chr": genome})
+    options = Selection(call_sets=[calls], survey=[calls], role="both", target_depth=2)
+    select_reads(reference, tmp_path / "whole", options)
+    monkeypatch.setattr(placements, "_READS_PER_BLOCK", 7)
+    select_reads(reference, tmp_path / "blocks", options)
+    assert summary(tmp_path / "whole")["removed"]["beyond the target depth"]
+    for name in ("manifest.tsv", "tested.bed", "summary.json"):
+        assert (tmp_path / "whole" / name).read_text() == (tmp_path / "blocks" / name).read_text()
+
+
+def test_copies_are_found_across_slices_and_in_many_small_contigs(tmp_path):
+    rng = random.Random(5)
+    held_out = random_dna(rng, 600)
+    contigs = {f"small{number}": random_dna(rng, 300) for number in range(50)}
+    contigs["small20"], contigs["small21"] = held_out[:300], revcomp(held_out)[:300]
+    # Neither is a copy alone, and neighbouring contigs must not add up.
+    contigs["small30"], contigs["small31"] = "N" * 240 + held_out[:60], held_out[60:120] + "N" * 240
+    contigs["large"] = random_dna(rng, 999_949) + f"N{held_out}N" + random_dna(rng, 5000)
+    reference, tested = write_fasta(tmp_path / "ref.fa", contigs), write_fasta(tmp_path / "test.fa", {"chr": held_out})
+    (tmp_path / "tested.bed").write_text("chr\t0\t600\n")
+    options = "--reference", reference, "--tested-reference", tested, "--tested", tmp_path / "tested.bed"
+    run("poremark-guard", *options, "-o", tmp_path / "out.bed")
+    found = {
+        name: (int(start), int(end))
+        for name, start, end in map(str.split, (tmp_path / "out.bed").read_text().splitlines())
+    }
+    assert found == {"small20": (0, 300), "small21": (0, 300), "large": (999_950 - 24, 1_000_550 + 24)}

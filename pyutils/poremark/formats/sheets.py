@@ -57,8 +57,8 @@ def read_sheet(path: Path, known_columns: Collection[str]) -> Sheet:
     for number, cells in enumerate(_rows(path, text, separator), 1):
         if number == -negated_row:
             columns = [column_key(cell) for cell in cells]
-        elif number > -negated_row and any(cells) and not cells[0].startswith("#"):
-            rows[number] = _name_cells(f"{path}, row {number}", columns, cells)
+        elif number > -negated_row and any(cells) and not _is_comment(where := f"{path}, row {number}", cells):
+            rows[number] = _name_cells(where, columns, cells)
             if len(rows) > MAX_SHEET_ROWS:
                 raise InputError(f"{path}: a sheet may have at most {MAX_SHEET_ROWS:,} rows")
     if repeated := [column for column in known_columns if columns.count(column) > 1]:
@@ -74,6 +74,14 @@ def _rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
             yield [cell.strip() for cell in cells]
     except csv.Error as error:
         raise InputError(f"{path}: cannot be read as a table ({error})") from None
+
+
+def _is_comment(where: str, cells: list[str]) -> bool:
+    if re.match(r"#\d+( |$)", cells[0]) and any(cells[1:]):
+        raise InputError(
+            f"{where}: '{cells[0]}' could be a name or a comment; remove the # from a name, or put a space after it"
+        )
+    return cells[0].startswith("#")
 
 
 def _name_cells(where: str, columns: list[str], cells: list[str]) -> dict[str, str]:

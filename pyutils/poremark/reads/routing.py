@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import table_rows, table_writer, write_summary, write_table
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
+from poremark.formats.split_reads import parts_among
 from poremark.outputs import atomic_folder
 from poremark.progress import track
 from poremark.reads.ingest import INDEX_COLUMNS, index_row
@@ -42,7 +43,8 @@ def route_barcodes(
     counts: Counter[str] = Counter()
 
     def by_barcode(read: SignalRead) -> str | None:
-        barcode = barcodes.get(read.read_id) or UNCLASSIFIED
+        stated = {barcodes[name] for name in _names_of(read.read_id, barcodes)} - {UNCLASSIFIED, ""}
+        barcode = stated.pop() if len(stated) == 1 else UNCLASSIFIED
         counts[barcode] += 1
         return folders.get(barcode)
 
@@ -57,8 +59,13 @@ def route_table(table: Path, indexes: Sequence[Path], output: Path) -> None:
     columns = list(next(table_rows(table), ["read_id"]))
     with atomic_folder(output, "route", [table, *indexes]) as folder:
         for index in indexes:
-            found = (rows.get(row["read_id"]) for row in table_rows(index))
-            write_table(folder / index.name, columns, (json.loads(row) for row in found if row))
+            names = (name for row in table_rows(index) for name in _names_of(row["read_id"], rows))
+            write_table(folder / index.name, columns, (json.loads(rows[name]) for name in names))
+
+
+def _names_of(read_id: str, listed: DiskStore[str]) -> Iterable[str]:
+    """A table made from Dorado's FASTQ lists a split read only under the names of its parts."""
+    return [read_id] if read_id in listed else parts_among(listed, read_id)
 
 
 def by_channel(groups: int) -> Destination:
