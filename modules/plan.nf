@@ -1,5 +1,5 @@
 include { helpText } from './functions/help'
-include { contentsOf; literal; matching; pathProblem } from './functions/inputs'
+include { contentsOf; filesOf; literal; matching; pathProblem; stampOf } from './functions/inputs'
 include { claimOutdir; outdirProblem } from './functions/outdir'
 include { flags } from './functions/shell'
 
@@ -38,7 +38,9 @@ def approve(plan) {
         error('Nothing was run.')
     }
     [reads: plan.calls, model_path: plan.basecallers, table: plan.sources].each { key, jobs -> jobs.each { job -> job.put('contents', contentsOf(job[key])) } }
-    claimOutdir(outdir, "${workflow.sessionId} ${plan.toString().md5()}".toString())
+    // With a changed input it is another run: a task that now fails would otherwise leave its old result standing.
+    def stamp = stampOf(expected*.subMap('path', 'kind', 'subfolder').toSet().collectMany { path -> filesOf(path) })
+    claimOutdir(outdir, "${workflow.sessionId} ${plan.toString().md5()} ${stamp}".toString())
     return plan
 }
 

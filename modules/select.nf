@@ -19,7 +19,7 @@ process CHOOSE_READS {
     script:
     """
     poremark-select --reference ${reference} ${flags(options + [index: index, survey: survey, call_set: call_sets])} \\
-        --threads ${task.cpus} -o ${job.sample}
+        --skip-damaged --threads ${task.cpus} -o ${job.sample}
     ${index && survey ? "poremark-route table ${job.sample}/manifest.tsv ${flags(index: index)} -o _parts" : 'mkdir _parts && touch _parts/none'}
     """
 

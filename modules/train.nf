@@ -1,11 +1,11 @@
-include { carryOn; noteFailure } from './functions/failures'
+include { carryOn } from './functions/failures'
 include { literal } from './functions/inputs'
 include { flags; quote } from './functions/shell'
 
 process GUARD {
     tag "${truth}"
     label 'aligner'
-    errorStrategy { carryOn(task, [:], "guarding ${truth}") }
+    errorStrategy { carryOn(task, [sample_name: truth], 'guarding the test genome') }
     publishDir path: { "${params.outdir}/selection" }, mode: 'copy', overwrite: true
 
     input:
@@ -93,6 +93,42 @@ process FIT {
     """
 }
 
+// Fails on purpose, so that a model that was not trained shows in the report and in the exit status.
+process UNTRAINED {
+    tag "${job.id}"
+    errorStrategy { carryOn(task, job, 'training') }
+
+    input:
+    tuple val(job), val(cause)
+
+    output:
+    path 'nothing'
+
+    script:
+    """
+    echo Error: not trained: ${quote(cause)} >&2; exit 1
+    """
+
+    stub:
+    """
+    echo Error: not trained: ${quote(cause)} >&2; exit 1
+    """
+}
+
+// Why a group's model cannot be trained, or null.
+def obstacle(group, chunks, all, plan) {
+    def members = all.findAll { sample -> sample.id in group.samples }
+    if (lostTestSamples(all, plan)) {
+        return "the test data of ${lostTestSamples(all, plan).join(', ')} is missing, so training could not keep clear of it".toString()
+    }
+    def whole = chunks && members.size() == group.samples.size() && chunks.size() == members.sum { sample -> sample.train.size() }
+    return whole ? null : 'it has no training reads, or some could not be prepared'
+}
+
+def lostTestSamples(all, plan) {
+    return plan.samples.findAll { sample -> sample.source && sample.role != 'train' && !(sample.id in all*.id) }*.name
+}
+
 def chunkOptions(sample, settings) {
     def rules = ['overlap', 'trim_margin', 'min_signal', 'min_read_length', 'max_unaligned'].collectEntries { name -> [name, settings["chunk_${name}".toString()]] }
     return rules + [chunk_size: settings.chunk_size, sample: sample.name, seed: settings.seed]
@@ -117,7 +153,7 @@ workflow TRAIN {
     // Training waits for every sample's split: it must keep clear of all of them.
     everyone = samples.toSortedList { a, b -> a.id <=> b.id }.map { all -> [all] }.combine(parent)
     GUARD(
-        everyone.flatMap { all, _caller, _model, _p ->
+        everyone.filter { all, _caller, _model, p -> !lostTestSamples(all, p) }.flatMap { all, _caller, _model, _p ->
             def tested = all.findAll { sample -> sample.test }
             all.findAll { sample -> sample.train && tested }.unique(false) { sample -> sample.truth.id }.collect { sample ->
                 [sample.truth.id, sample.reference, tested*.reference, tested*.tested]
@@ -134,22 +170,26 @@ workflow TRAIN {
             }
         }
     )
-    FIT(
-        CHUNKS.out.toList().map { chunks -> [chunks] }.combine(everyone).flatMap { chunks, all, caller, model, p ->
-            p.groups.findResults { group ->
+    groups = CHUNKS.out
+        .toList()
+        .map { chunks -> [chunks] }
+        .combine(everyone)
+        .flatMap { chunks, all, caller, model, p ->
+            p.groups.collect { group ->
                 def own = chunks.findAll { sample, _folder -> sample in group.samples }.collect { _sample, folder -> folder }.sort { folder -> folder.name }
-                def members = all.findAll { sample -> sample.id in group.samples }
-                def whole = own && members.size() == group.samples.size() && own.size() == members.sum { sample -> sample.train.size() }
-                whole
-                    ? [group.subMap('id', 'name'), trainingOptions(group, caller, p.settings), caller.model, model, own]
-                    : noteFailure(group, 'training', 'not trained: it has no training reads, or some could not be prepared')
+                [job: group.subMap('id', 'name'), cause: obstacle(group, own, all, p), inputs: [trainingOptions(group, caller, p.settings), caller.model, model, own]]
             }
         }
-    )
+        .branch { group ->
+            blocked: group.cause
+            ready: true
+        }
+    FIT(groups.ready.map { group -> [group.job] + group.inputs })
+    UNTRAINED(groups.blocked.map { group -> [group.job, group.cause] })
 
     // A trained model runs with its parent's arguments, so that nothing but the weights differs.
     basecallers = FIT.out.model.combine(parent).map { job, model, caller, _parent_model, _p -> [caller + job + [trained: true], model] }
-    results = FIT.out.files.map { files -> files[0].parent }
+    results = FIT.out.files.map { files -> files[0].parent }.mix(UNTRAINED.out)
 
     emit:
     basecallers

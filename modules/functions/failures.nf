@@ -6,13 +6,16 @@ def failureFolder() {
 
 // An `errorStrategy`: try again after being killed for memory, time or pre-emption; else note the cause and go on.
 def carryOn(task, job, stage) {
+    def killed = task.exitStatus in task.ext.retried_statuses
     // `task.maxRetries` would ask the `errorStrategy` for its default, and so call this without end.
-    if (task.exitStatus in task.ext.retried_statuses && task.attempt <= (task.get('maxRetries') as Integer)) {
+    if (killed && task.attempt <= (task.get('maxRetries') as Integer)) {
         return 'retry'
     }
     def errors = task.workDir?.resolve('.command.err')
     def lines = errors?.exists() ? errors.readLines().findAll { line -> line.trim() }.reverse() : []
-    def cause = lines.find { line -> line.startsWith('Error: ') } ?: "${lines.find() ?: 'no message'} (exit status ${task.exitStatus})"
+    def cause = killed
+        ? "killed ${task.attempt} times, probably for memory or time; the last limits were ${task.memory} and ${task.time}"
+        : lines.find { line -> line.startsWith('Error: ') } ?: "${lines.find() ?: 'no message'} (exit status ${task.exitStatus})"
     // The folders into which Nextflow stages inputs mean nothing to the user.
     def message = (cause.toString() - ~/^Error: /).replaceAll(/\bstaged\/[a-z_]+\d*\//, '')
     try {
@@ -26,10 +29,9 @@ def carryOn(task, job, stage) {
 }
 
 def noteFailure(job, stage, message) {
-    def failure = [sample: job.sample_name, basecaller: job.name, stage: stage.toString(), message: message]
+    def failure = [sample: job.sample_name ?: job.owner, basecaller: job.name, stage: stage.toString(), message: message]
     failureFolder().mkdirs()
     failureFolder().resolve(failure.subMap('sample', 'basecaller', 'stage').toString().md5()).setText(groovy.json.JsonOutput.toJson(failure))
-    return null
 }
 
 def failures() {
@@ -40,6 +42,6 @@ def failures() {
 // One line for each cause, however many tasks it brought down.
 def failureLines() {
     return failures().groupBy { failure -> failure.message }.collect { message, group ->
-        "${message} [${group.collect { failure -> [failure.sample, failure.basecaller].findAll().join(', ') }.unique().join('; ')}]"
+        "${message} [${group.collect { failure -> [failure.sample, failure.basecaller].findAll().join(', ') ?: failure.stage }.unique().join('; ')}]"
     }
 }

@@ -50,11 +50,20 @@ def describeProblem(expected) {
     return unsafe ? "cannot be staged by Nextflow: rename ${unsafe}, so that it has no tab, line break or any of \$ * ? [ {" : null
 }
 
-// Changes when a file below a folder does. On `-resume` Nextflow looks only at the folder's own date.
+// Changes when one of the files does.
+def stampOf(paths) {
+    return paths.findAll { path -> !path.isDirectory() }.collect { path -> "${path.toUriString()} ${path.size()} ${path.lastModified()}".toString() }.sort().join('\n').md5()
+}
+
+// On `-resume` Nextflow looks only at a folder's own date.
 def contentsOf(address) {
-    def root = address ? literal(address) : null
-    def members = root?.isDirectory() ? everythingBelow(root).findAll { path -> !path.isDirectory() } : []
-    return members ? members.collect { path -> "${root.relativize(path)} ${path.size()} ${path.lastModified()}".toString() }.sort().join('\n').md5() : null
+    return address && literal(address).isDirectory() ? stampOf(everythingBelow(literal(address))) : null
+}
+
+// The files that a run reads, of a path that the plan expects.
+def filesOf(expected) {
+    def path = literal(expected.path)
+    return expected.kind == 'signal' ? signalFiles(expected.path, expected.subfolder) : path.isDirectory() ? everythingBelow(path) : [path]
 }
 
 // What is wrong with a path that the plan expects, or null.

@@ -84,9 +84,8 @@ def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
     (tmp_path / "empty.fa").touch()
     (tmp_path / "samples.csv").write_text("sample,reference,signal\na,absent.fa,.\nb,empty.fa,nowhere\nc,a[1].fa,.\n")
     (tmp_path / "a[1].fa").write_text(">Bash would take this name for a1.fa\nACGT\n")
-    result = pipeline(
-        tmp_path, "--input", "samples.csv", "--models", "starter", "--min-aligned-lenght", "5", succeeds=False
-    )
+    wrong = "--min-aligned-lenght", "5", "--max_cpus", "all", "--max_time", "soon", "--consensus_max_depth", "3"
+    result = pipeline(tmp_path, "--input", "samples.csv", "--models", "starter", *wrong, succeeds=False)
     for expected in [
         "did you mean '--min_aligned_length'",
         f"samples.csv, row 2, column 'reference': {tmp_path}/absent.fa does not exist",
@@ -94,7 +93,10 @@ def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
         "empty.fa is empty",
         "nowhere does not exist",
         "a[1].fa cannot be staged",
-        "7 problems",
+        "--max_cpus: 'all' is not valid",
+        "--max_time: 'soon' is not valid",
+        "must be at least --consensus_min_depth",
+        "10 problems",
     ]:
         assert expected in result.log
     assert len(result.tasks) == 1 and not result.results.exists()
@@ -166,17 +168,27 @@ def test_resuming_sees_a_change_deep_in_a_folder_of_calls(pipeline, tmp_path):
     rng = random.Random(0)
     genome = random_dna(rng, 2000)
     (tmp_path / "calls/pass").mkdir(parents=True)
-    arguments = [
-        "--reads",
-        "calls",
-        "--reference",
-        write_fasta(tmp_path / "ref.fa", {"c": genome}),
-        "--consensus",
-        "none",
-    ]
+    reference = write_fasta(tmp_path / "ref.fa", {"c": genome})
+    # Limits above what the machine has must not raise its own.
+    arguments = ["--reads", "calls", "--reference", reference, "--consensus", "none"]
+    arguments += ["--max_cpus", "999", "--max_memory", "9.TB"]
     for count in (1, 2):
         write_fasta(tmp_path / f"calls/pass/{count}.fa", {f"read{count}": genome})
         assert pipeline(tmp_path, *arguments, "-resume").rows["ref", "calls"]["reads"] == str(count)
+
+
+def test_calls_that_are_damaged_later_lose_their_old_result_and_nobody_elses(pipeline, tmp_path):
+    genome = random_dna(random.Random(0), 2000)
+    reference = write_fasta(tmp_path / "ref.fa", {"c": genome})
+    for name in ("first", "second"):
+        (tmp_path / f"{name}.fq").write_text(f"@read\n{genome}\n+\n{'I' * 2000}\n")
+    arguments = ["--reads", "*.fq", "--reference", reference, "--consensus", "none", "-resume"]
+    assert len(pipeline(tmp_path, *arguments).rows) == 2
+    (tmp_path / "first.fq").write_text(f"@other\nACGT\n+\nIIII\n@read\n{genome}\n+\nII")
+    result = pipeline(tmp_path, *arguments, succeeds=False)
+    assert "first.fq: cannot be read" in result.log and result.rows["ref", "second"]["reads"] == "1"
+    assert [path.name for path in result.results.glob("reads/ref/*")] == ["second"]
+    assert (result.results / "earlier_runs/1/reads/ref/first").exists()
 
 
 def test_results_never_replace_the_users_own_files(simulated, pipeline, tmp_path):

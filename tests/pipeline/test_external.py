@@ -1,5 +1,6 @@
 """One run with every external basecaller that has a stand-in. All replay the same calls, so all must score alike."""
 
+import re
 import shutil
 import tomllib
 from collections import defaultdict
@@ -136,5 +137,5 @@ def test_a_task_that_was_killed_is_tried_again(study):
 
 
 def test_a_task_that_is_always_killed_fails_alone(study):
-    assert "(exit status 137) [ecoli, always_killed]" in study.log
+    assert re.search(r"killed 4 times, probably for memory .* \[ecoli, always_killed]", study.log)
     assert "always_killed" in (study.results / "report.html").read_text()

@@ -103,3 +103,18 @@ def test_a_harmful_training_run_is_reported_as_worse_under_the_strict_parser(sim
     )
     assert "worse" in (result.results / "models/trained/model_card.md").read_text()
     assert "keep the stock model" in (result.results / "report.html").read_text().lower()
+
+
+def test_nothing_is_trained_while_a_test_sample_is_missing_from_the_guard(simulated, pipeline, tmp_path):
+    simulate(tmp_path / "other", "--genome-length", 3000, "--depth", 3, "--seed", 7)
+    (tmp_path / "samples.csv").write_text(
+        "sample,reference,signal,role,barcode,kit\n"
+        f"trains,{simulated}/genome.fasta,{simulated},train,,\n"
+        f"empty,{simulated}/genome.fasta,other,test,7,SQK-NBD114-24\n"
+        "other,other/genome.fasta,other,test,,\n"
+    )
+    result = pipeline(tmp_path, "--input", "samples.csv", *QUICK, "--consensus", "none", succeeds=False)
+    assert "not trained: the test data of empty is missing" in result.log
+    assert not (result.results / "models").exists() and not any("CHUNKS" in name for name in result.executed)
+    assert result.rows["other", "starter"]["median_identity"]
+    assert "Training failed" in (result.results / "report.html").read_text()

@@ -15,6 +15,7 @@ def cases(module_results):
         ("win", {"stock": "poor", "trained": "good"}, {"stock": "dirty", "trained": "clean"}),
         ("tie", {"stock": "good", "trained": "twin"}, {"stock": "clean", "trained": "clean"}),
         ("regression", {"stock": "good", "trained": "poor"}, {}),
+        ("unbuilt", {"stock": "poor", "trained": "good"}, {"stock": "clean"}),
         ("mixed", {"stock": "poor", "trained": "good"}, {"stock": "clean", "trained": "dirty"}),
         ("coverage", {}, {"whole": "polished", "stub": "stub"}),
         ("suspect", {}, {"a": "clean", "b": "dirty"}),
@@ -33,7 +34,8 @@ def cases(module_results):
     results.add("partial", "slow", "machines", duplex=True, duplex_rate=0.25)
     results.add_training(sample="win", group="g")
     results.add_selection("win")
-    results.report(plan={"samples": [{"name": name, "group": "g"} for name in ("win", "tie")]})
+    failure = {"sample": "unbuilt", "basecaller": "trained", "stage": "consensus", "message": "killed"}
+    results.report(plan={"samples": [{"name": name, "group": "g"} for name in ("win", "tie")]}, failures=[failure])
     return results
 
 
@@ -71,6 +73,10 @@ def test_clear_win(cases):
     assert found["Training"]["cautions"] == ["Use Dorado 0.9.6 or earlier: later releases dropped this chemistry."]
 
 
+def test_adopting_without_the_consensus_that_was_asked_for_is_flagged(cases):
+    assert "rests on reads alone" in cases.findings("unbuilt")["Training"]["cautions"][0]
+
+
 def test_tie(cases):
     (pair,) = rows(cases, "tables/paired_reads.tsv", sample="tie")
     assert lead(pair)[1] < 0 < lead(pair)[2]
@@ -96,7 +102,7 @@ def test_mean_change_inside_and_outside_the_group(cases):
     changes = {
         row["inside_group"]: float(row["mean_identity_change"]) for row in rows(cases, "tables/training_groups.tsv")
     }
-    assert changes == pytest.approx({"True": (win + tie) / 2, "False": 0}, abs=1e-6)
+    assert changes == pytest.approx({"True": (win + tie) / 2, "False": win / 3}, abs=1e-6)
     assert summary(cases.folder)["verdict"]["answer"] == "The best basecaller for reads depends on the sample"
 
 

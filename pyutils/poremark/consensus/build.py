@@ -44,6 +44,8 @@ class ConsensusOptions:
 
 
 def build_consensus(reads: Sequence[Path], reference_path: Path, output: Path, options: ConsensusOptions) -> None:
+    if options.max_depth < options.min_depth:
+        raise InputError(f"--max-depth: must be at least --min-depth, {options.min_depth}")
     calls = ChosenCalls(reads, options.manifest)
     with open_reference(reference_path, output) as reference, scratch_beside(output) as scratch:
         anchors = Anchors(reference)

@@ -54,7 +54,10 @@ def _read_settings(params: Mapping[str, Any], problems: Problems) -> Settings:
             problems.add(f"--{name}", "needs a value")
         elif params[name] not in (None, ""):
             given[name] = params[name]
-    return problems.validate(Settings, given, Origin("")) or Settings()
+    settings = problems.validate(Settings, given, Origin("")) or Settings()
+    if settings.consensus_max_depth < settings.consensus_min_depth:
+        problems.add("--consensus_max_depth", f"must be at least --consensus_min_depth, {settings.consensus_min_depth}")
+    return settings
 
 
 class _Planner:

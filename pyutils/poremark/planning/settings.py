@@ -129,10 +129,12 @@ class Running(_Group):
     tool_table: Annotated[Text, _about("TOML file of more external basecallers.")] = None
     gpu: Annotated[bool, _about("Request a GPU for basecalling and training; -profile gpu sets it.")] = False
     max_cpus: Annotated[int | None, _about("Most CPUs for one task.", ge=1)] = None
-    max_memory: Annotated[Text, _about("Most memory for one task, such as 64.GB.", pattern=r"(?i)^[\d.]+ ?[MGT]B$")] = (
-        None
-    )
-    max_time: Annotated[Text, _about("Most time for one task, such as 24.h.", pattern=r"^[\d.]+ ?[mhd]$")] = None
+    max_memory: Annotated[
+        Text, _about("Most memory for one task, such as 64.GB.", pattern=r"(?i)^\d+(\.\d+)?[. ]?[MGT]B$")
+    ] = None
+    max_time: Annotated[
+        Text, _about("Most time for one task, such as 24.h.", pattern=r"^(\d+(\.\d+)?[. ]?[mhd] ?)+$")
+    ] = None
     registry: Annotated[Text, _about("Where your poremark images are: a registry path, or a folder of images.")] = None
     queue: Annotated[Text, _about("Cluster or cloud queue.", pattern=_PLAIN_NAME)] = None
     gpu_queue: Annotated[Text, _about("Queue for GPU tasks.", pattern=_PLAIN_NAME)] = None

@@ -1,5 +1,6 @@
 """Which reads a sample has, from the indexes of its signal or from calls made elsewhere."""
 
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from poremark.formats.results import table_rows
 from poremark.formats.split_reads import parts_among
 from poremark.progress import track
 from poremark.reads.chosen_calls import MIN_SHARED_READS
+
+log = logging.getLogger(__name__)
 
 
 def signal_reads(indexes: Sequence[Path]) -> tuple[DiskStore, set[str]]:
@@ -28,14 +31,20 @@ def signal_reads(indexes: Sequence[Path]) -> tuple[DiskStore, set[str]]:
     return seen.reads, set(chemistries)
 
 
-def called_reads(call_sets: Sequence[Path]) -> DiskStore:
+def called_reads(call_sets: Sequence[Path], skip_damaged: bool = False) -> DiskStore:
     """The reads in any of the sets. One that one basecaller split and another left whole counts once."""
     # For each read, a character for each of its calls: the number of that call's set.
     reads: DiskStore[str] = DiskStore()
     for number, path in enumerate(call_sets):
-        for call in track(read_calls([path]), "Listing reads", "reads"):
-            if not call.is_duplex:
-                reads.extend(call.read_id, chr(number))
+        try:
+            for call in track(read_calls([path]), "Listing reads", "reads"):
+                if not call.is_duplex:
+                    reads.extend(call.read_id, chr(number))
+        except InputError as error:
+            if not skip_damaged or len(call_sets) == 1:
+                raise
+            log.warning("Going on without a set of calls: %s", error)
+            return called_reads([*call_sets[:number], *call_sets[number + 1 :]], skip_damaged)
     _require_same_reads(call_sets, Counter(frozenset(map(ord, sets)) for _, sets in reads.items()))
     parts = DiskStore(
         (part, read_id)

@@ -59,6 +59,7 @@ class Selection:
     test_fraction: float = 0.2
     seed: int = 0
     threads: int = 1
+    skip_damaged: bool = False
 
     @property
     def filters(self) -> bool:
@@ -72,7 +73,9 @@ class Selection:
 def select_reads(reference_path: Path, output: Path, options: Selection) -> None:
     """Writes `manifest.tsv`, and `tested.bed` with the stretches on which the sample is scored."""
     read_ids, chemistries = (
-        signal_reads(options.indexes) if options.indexes else (called_reads(options.call_sets), set())
+        signal_reads(options.indexes)
+        if options.indexes
+        else (called_reads(options.call_sets, options.skip_damaged), set())
     )
     with open_reference(reference_path, output) as reference, atomic_folder(output, "select") as folder:
         sample = options.sample or reference.name

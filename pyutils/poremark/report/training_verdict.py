@@ -8,13 +8,14 @@ from poremark.report.assembly_tables import motif_rows
 from poremark.report.comparison import BETTER, TIE, TOO_FEW, WORSE, Comparisons, Pair, Trial
 from poremark.report.figures import Tables
 from poremark.report.findings import BAD, GOOD, NEUTRAL, Finding
-from poremark.report.study import Result, Study
+from poremark.report.study import CONSENSUS, Result, Study
 from poremark.report.wording import counted, listed, percent, share
 
 TRAINING = "Training"
 _MIN_ENRICHMENT, _MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE = 3, 10, 0.2
 _ENOUGH_FOR_MOTIFS = 1_000_000
 _NOT_HELD_OUT = "The model may have been trained on these reads: no result here shows that they were held out."
+_CONSENSUS_FAILED = "This rests on reads alone: a consensus failed, so the model could still be worse for assemblies."
 
 
 def findings(study: Study, sample: str, comparisons: Comparisons, tables: Tables) -> list[Finding]:
@@ -26,9 +27,20 @@ def findings(study: Study, sample: str, comparisons: Comparisons, tables: Tables
     if shown:
         found = [_adoption(study, trial, comparisons) for trial in shown]
         for trial, finding in zip(shown, found, strict=True):
+            finding.cautions[:0] = [_CONSENSUS_FAILED] if _consensus_failed(study, trial) else []
             finding.cautions[:0] = [] if trial.held_out else [_NOT_HELD_OUT]
         return found
+    if not study.trained and (causes := [row["message"] for row in study.failures if row["stage"] == "training"]):
+        return [Finding(TRAINING, "Training failed", list(dict.fromkeys(filter(None, causes))), tone=BAD)]
     return [_outlook(study, order[0], tables)] if order and order[0].basecaller not in study.trained else []
+
+
+def _consensus_failed(study: Study, trial: Trial) -> bool:
+    compared = (trial.reads.first.basecaller, trial.reads.second.basecaller)
+    return not trial.assembly and any(
+        row["sample"] == trial.sample and row["basecaller"] in compared and CONSENSUS in (row["stage"] or "")
+        for row in study.failures
+    )
 
 
 def motifs_of(reads: Result, tables: Tables) -> list[str]:

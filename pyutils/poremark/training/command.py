@@ -67,7 +67,8 @@ def train(chunk_paths: Sequence[Path], output: Path, options: Training) -> None:
     training, validation = open_chunks(folders, start.config.architecture)
     if not len(validation) or len(training) < options.subsets:
         raise InputError(
-            f"{chunk_paths[0]}: too few reads; {len(training)} chunks to train on and {len(validation)} to validate"
+            f"{options.group or chunk_paths[0]}: too few reads; {len(training)} chunks to train on and "
+            f"{len(validation)} to validate, which about a tenth of the reads are for"
         )
     schedule = _schedule(options, len(training))
     device = choose_device(options.device)
