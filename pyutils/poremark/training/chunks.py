@@ -1,7 +1,8 @@
 """`poremark-chunks`: labelled training data from signal and a trusted genome."""
 
 import logging
-from collections import Counter, defaultdict
+import pickle
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import asdict, dataclass, field
@@ -156,14 +157,18 @@ def _called_by(model: Model, reads: Iterable[SignalRead], options: Chunking) -> 
 def _paired(
     reads: Iterable[SignalRead], paths: Sequence[Path], scaling: Scaling, config: ModelConfig | None
 ) -> Iterator[_CalledSignal]:
-    """Holds the calls in memory, which for one shard is far less than its signal."""
-    calls = defaultdict(list)
+    """Calls may come in any order, so they wait on disk."""
+    calls: DiskStore[bytes] = DiskStore()
+
+    def calls_of(read_id: str) -> list[Call]:
+        return pickle.loads(stored) if (stored := calls.get(read_id)) else []
+
     for call in read_calls(paths, with_moves=True):
         if call.moves and len(call.moves.starts) != len(call.sequence):
             raise InputError(f"{paths[0]}: the move table of read {call.name} does not match its bases")
-        if not call.is_duplex:
-            calls[call.read_id].append(call)
+        if not call.is_duplex and calls.add(call.read_id, pickle.dumps([call])):
+            calls.replace(call.read_id, pickle.dumps([*calls_of(call.read_id), call]))
     for read in reads:
         if config:
             require_suitable(read, config)
-        yield read, scale_signal(read, scaling).values, calls.pop(read.read_id, [])
+        yield read, scale_signal(read, scaling).values, calls_of(read.read_id)
