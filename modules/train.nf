@@ -117,10 +117,11 @@ process UNTRAINED {
 
 // Why a group's model cannot be trained, or null.
 def obstacle(group, chunks, all, plan) {
-    def members = all.findAll { sample -> sample.id in group.samples }
-    if (lostTestSamples(all, plan)) {
-        return "the test data of ${lostTestSamples(all, plan).join(', ')} is missing, so training could not keep clear of it".toString()
+    def lost = lostTestSamples(all, plan)
+    if (lost) {
+        return "the test data of ${lost.join(', ')} is missing, so training could not keep clear of it".toString()
     }
+    def members = all.findAll { sample -> sample.id in group.samples }
     def whole = chunks && members.size() == group.samples.size() && chunks.size() == members.sum { sample -> sample.train.size() }
     return whole ? null : 'it has no training reads, or some could not be prepared'
 }

@@ -5,9 +5,10 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from poremark.dna import n50
-from poremark.reads.placements import Placements, Spans, merged
+from poremark.reads.placements import PlacedBlock, Placements, Spans, merged
 
 # Under deep coverage, stretches much longer than the reads lose few reads across their edges.
 _READ_LENGTHS_PER_STRETCH = 20
@@ -45,11 +46,15 @@ def choose_held_out(placements: Placements, fraction: float) -> Spans:
 
 
 def _draw(placements: Placements, last_lot: int, size: int) -> _Draw:
-    reads, stretches = 0, merged([])
+    def drawn(block: PlacedBlock) -> NDArray[np.bool_]:
+        return (block.lots <= last_lot) & (block.longest > 0)
+
+    def spans(block: PlacedBlock) -> Spans:
+        chosen = drawn(block)
+        return np.concatenate([block.spans_of(chosen), placements.stretches_round(block, chosen, size)])
+
+    stretches, reads, inside = merged(map(spans, placements)), 0, 0
     for block in placements:
-        drawn = (block.lots <= last_lot) & (block.longest > 0)
-        reads += int(drawn.sum())
-        added = np.concatenate([block.spans_of(drawn), placements.stretches_round(block, drawn, size)])
-        stretches = merged([np.concatenate([stretches, added])])
-    inside = sum(int(block.aligned_bases[block.within(stretches)].sum()) for block in placements)
+        reads += int(drawn(block).sum())
+        inside += int(block.aligned_bases[block.within(stretches)].sum())
     return _Draw(last_lot, reads, stretches, inside)

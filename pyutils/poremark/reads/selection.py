@@ -121,16 +121,16 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
     log.info("%s: of %s reads, %s.", sample, f"{len(read_ids):,}", funnel)
 
 
-def _judged(read_ids: Iterable[str], placements: Placements, held_out: Spans, options: Selection) -> Iterator[_Read]:
+def _judged(read_ids: DiskStore, placements: Placements, held_out: Spans, options: Selection) -> Iterator[_Read]:
     """By every rule but the target depth."""
     places: Iterable[tuple[int, bool]] = (
         place
         for block in placements
         for place in zip(block.longest.tolist(), block.within(held_out).tolist(), strict=True)
     )
-    for read_id, (longest, inside) in zip(
-        read_ids, places if options.places_reads else repeat((0, False)), strict=False
-    ):
+    if not options.places_reads:
+        places = repeat((0, False), len(read_ids))
+    for read_id, (longest, inside) in zip(read_ids, places, strict=True):
         if options.role == "both" and not longest:
             # Such a read could come from a stretch that is trained on, so it cannot be a test read.
             outcome = _UNPLACED

@@ -38,7 +38,7 @@ def find_shared_kmers(known: Iterable[str], queries: Iterable[str], scratch: Pat
     def sift(query: tuple[int, str]) -> tuple[Integers, Integers]:
         keys, offsets = _kmers(dna.encode(query[1]))
         passed = _passing_filter(seen, keys)
-        keys, places = keys[passed], offsets[passed] | query[0] << _OFFSET_BITS
+        keys, places = keys[passed], offsets[passed] | (query[0] << _OFFSET_BITS)
         return _high_bits(keys, _BIN_BITS), np.column_stack([keys, places])
 
     indexed = DiskBins(scratch / "known", 1, track(map(index, known), "Listing held-out sequence", "pieces"))
@@ -53,13 +53,13 @@ def find_shared_kmers(known: Iterable[str], queries: Iterable[str], scratch: Pat
 
     def confirm(block: tuple[Integers, Integers]) -> tuple[Integers, Integers]:
         places = _places_of_known(*block)
-        return places >> _OFFSET_BITS, places & 2**_OFFSET_BITS - 1
+        return places >> _OFFSET_BITS, places & (2**_OFFSET_BITS - 1)
 
     return DiskBins(scratch / "shared", 1, map_threads(confirm, blocks(), threads))
 
 
 def _high_bits(keys: Integers, bits: int) -> Integers:
-    return keys >> 64 - bits & 2**bits - 1
+    return (keys >> (64 - bits)) & (2**bits - 1)
 
 
 @kernel
@@ -80,7 +80,9 @@ def _kmers(codes: dna.Codes) -> tuple[Integers, Integers]:
 @kernel(inline="always")
 def _filter_slot(key: int) -> tuple[int, int]:
     """A byte, and two bits in it."""
-    return key >> 67 - _FILTER_BITS & 2 ** (_FILTER_BITS - 3) - 1, 1 << (key >> 32 & 7) | 1 << (key >> 29 & 7)
+    byte_bits = _FILTER_BITS - 3
+    byte = (key >> (64 - byte_bits)) & ((1 << byte_bits) - 1)
+    return byte, (1 << ((key >> 32) & 7)) | (1 << ((key >> 29) & 7))
 
 
 @kernel
@@ -95,7 +97,7 @@ def _passing_filter(seen: Filter, keys: Integers) -> NDArray[np.bool_]:
     passed = np.empty(len(keys), np.bool_)
     for i in range(len(keys)):
         byte, bits = _filter_slot(keys[i])
-        passed[i] = seen[byte] & bits == bits
+        passed[i] = (seen[byte] & bits) == bits
     return passed
 
 
