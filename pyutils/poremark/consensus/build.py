@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from poremark.alignment.aligner import Aligner, require_some_aligned
 from poremark.consensus import error_model, store
 from poremark.consensus.anchors import WINDOW, Anchors
 from poremark.consensus.joining import write_consensus
@@ -24,7 +25,6 @@ from poremark.outputs import atomic_file, atomic_folder, scratch_beside
 from poremark.parallel import batches, map_processes
 from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
-from poremark.scoring.alignment import Aligner, require_some_aligned
 from poremark.seeding import stable_hash
 
 _LEARNING_ROUNDS = 2

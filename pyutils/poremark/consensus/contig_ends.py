@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import edlib
 import numpy as np
 
-from poremark.scoring.alignment import DELETION, INSERTION, MATCH, Hit
+from poremark.alignment.cigar import DELETION, INSERTION, MATCH, Hit
 
 _PROBE = 1_000
 # Racon trims within its first and last window of 500 bases, and the last can be short.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from poremark.alignment.aligner import Aligner
 from poremark.consensus import store
 from poremark.consensus.anchors import Anchors
 from poremark.consensus.joining import join_windows
@@ -12,7 +13,6 @@ from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary, write_table
 from poremark.outputs import atomic_folder
 from poremark.parallel import map_processes
-from poremark.scoring.alignment import Aligner
 from poremark.scoring.assembly import find_errors
 from poremark.scoring.differences import MotifSet
 from poremark.seeding import stable_hash

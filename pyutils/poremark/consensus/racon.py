@@ -8,12 +8,12 @@ from pathlib import Path
 import mappy
 import numpy as np
 
+from poremark.alignment.aligner import READ_PRESET
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
 from poremark.intervals import Span
 from poremark.programs import run_program
-from poremark.scoring.alignment import DELETION, INSERTION, READ_PRESET
-from poremark.scoring.chaining import LARGE_GAP
 from poremark.seeding import stable_hash
 
 # Racon's own filter. It stops with an error if that leaves it nothing, so the filter is applied beforehand.

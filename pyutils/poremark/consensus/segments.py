@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poremark.alignment.chaining import chain_hits, extend_ends, oriented
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, Hit
 from poremark.consensus.anchors import Anchors
 from poremark.formats.calls import Call
 from poremark.formats.reference import Reference
-from poremark.scoring.alignment import DELETION, INSERTION, Hit
-from poremark.scoring.chaining import LARGE_GAP, chain_hits, extend_ends, oriented
 from poremark.seeding import stable_hash
 
 # A read that stops this close to a contig's end is taken to reach it.

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from poremark.alignment.aligner import Aligner
+from poremark.alignment.chaining import extend_ends, oriented
+from poremark.alignment.cigar import MATCH, Hit
 from poremark.consensus.read_pool import ReadPool
 from poremark.formats.fasta import Contig
 from poremark.formats.reference import Reference
 from poremark.intervals import merge_spans
 from poremark.parallel import batches, map_processes
-from poremark.scoring.alignment import MATCH, Aligner, Hit
-from poremark.scoring.chaining import extend_ends, oriented
 
 _BATCH_BASES = 500_000
 _NEAR_END = 200

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from poremark.alignment.aligner import Aligner, require_some_aligned
 from poremark.disk_store import DiskStore
 from poremark.formats.calls import Call
 from poremark.formats.reference import Reference
@@ -19,7 +20,6 @@ from poremark.intervals import Regions
 from poremark.parallel import batches, map_processes
 from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
-from poremark.scoring.alignment import Aligner, require_some_aligned
 from poremark.seeding import stable_hash
 
 # Rows of start and end.

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from poremark.alignment.cigar import LARGE_GAP
 from poremark.formats.results import Summary
 from poremark.intervals import Regions
 from poremark.report.study import CONSENSUS, Result, Study, labels
-from poremark.scoring.chaining import LARGE_GAP
 
 _SITE = ["contig", "position", "kind", "ref", "alt"]
 _DETAIL = ["bases", "context", "error_class", "gap_length"]

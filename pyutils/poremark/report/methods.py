@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator
 
 from poremark import __version__
+from poremark.alignment.aligner import READ_PRESET
+from poremark.alignment.cigar import LARGE_GAP
 from poremark.formats.results import Summary
 from poremark.report.comparison import TAIL, Comparisons
 from poremark.report.study import Study
 from poremark.report.wording import counted, listed
-from poremark.scoring.alignment import READ_PRESET
-from poremark.scoring.chaining import LARGE_GAP
 
 _WORKS = {
     "wick": "Wick RR, Judd LM, Holt KE (2019). Performance of neural network basecalling tools for Oxford Nanopore "

@@ -8,6 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from poremark.alignment.aligner import PIECE_PRESET, Aligner, require_some_aligned
+from poremark.alignment.chaining import chain_hits, extend_ends, wrap_ends
+from poremark.alignment.cigar import INSERTION, LARGE_GAP, Hit
 from poremark.formats.bed import read_bed, write_bed
 from poremark.formats.calls import Call
 from poremark.formats.discovery import bare_name
@@ -19,8 +22,6 @@ from poremark.outputs import atomic_folder
 from poremark.parallel import map_threads
 from poremark.progress import track
 from poremark.scoring import statistics
-from poremark.scoring.alignment import INSERTION, PIECE_PRESET, Aligner, Hit, require_some_aligned
-from poremark.scoring.chaining import LARGE_GAP, chain_hits, extend_ends, wrap_ends
 from poremark.scoring.differences import GAP, OPERATION, POSITION, Comparison, MotifSet, compare
 from poremark.scoring.error_list import ErrorList, error_records, unaligned_record
 from poremark.scoring.identity import ReadTally

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark import dna
+from poremark.alignment.chaining import oriented
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH, Cigar, Hit
 from poremark.dna import UNKNOWN, Codes
 from poremark.errors import InputError
 from poremark.formats.reference import Reference
 from poremark.intervals import Regions
 from poremark.kernels import kernel
-from poremark.scoring.alignment import DELETION, INSERTION, MATCH, Cigar, Hit
-from poremark.scoring.chaining import LARGE_GAP, oriented
 
 CLASSES = ("dcm", "homopolymer_deletion", "homopolymer_insertion", "other_deletion", "other_insertion", "substitution")
 DCM, HOMOPOLYMER_DELETION, HOMOPOLYMER_INSERTION, OTHER_DELETION, OTHER_INSERTION, SUBSTITUTION = range(6)

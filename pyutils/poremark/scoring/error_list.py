@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from poremark import dna
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH
 from poremark.disk_store import DiskStore
 from poremark.formats.bed import write_bed
 from poremark.formats.reference import Reference
 from poremark.formats.results import write_table
-from poremark.scoring.alignment import DELETION, INSERTION, MATCH
-from poremark.scoring.chaining import LARGE_GAP
 from poremark.scoring.differences import CLASSES, OTHER_INSERTION, Comparison, MotifSet
 
 _KINDS = {MATCH: "substitution", INSERTION: "insertion", DELETION: "deletion"}

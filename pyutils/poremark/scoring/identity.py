@@ -5,10 +5,10 @@ import math
 from dataclasses import dataclass, fields
 from operator import add, attrgetter
 
+from poremark.alignment.cigar import DELETION, INSERTION, MATCH, Hit
 from poremark.formats.calls import Call
 from poremark.intervals import gaps_between
 from poremark.quality import ERROR_RATE, bases_in_mean, phred
-from poremark.scoring.alignment import DELETION, INSERTION, MATCH, Hit
 
 
 @dataclass(slots=True)

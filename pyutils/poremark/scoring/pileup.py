@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark import dna
+from poremark.alignment.cigar import LARGE_GAP
 from poremark.formats.reference import Reference
 from poremark.intervals import Regions
-from poremark.scoring.chaining import LARGE_GAP
 from poremark.scoring.differences import GAP, POSITION, Comparison
 
 # Of a larger genome, evenly spaced blocks are kept, so that memory and time stay flat.

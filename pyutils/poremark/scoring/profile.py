@@ -5,11 +5,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH
 from poremark.dna import UNKNOWN, Codes
 from poremark.formats.results import Summary, write_table
 from poremark.kernels import kernel
-from poremark.scoring.alignment import DELETION, INSERTION, MATCH
-from poremark.scoring.chaining import LARGE_GAP
 from poremark.scoring.differences import (
     CLASS,
     CLASSES,

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from poremark.alignment.aligner import ALIGNER_VERSION, Aligner, require_some_aligned
 from poremark.disk_store import DiskStore
 from poremark.dna import n50
 from poremark.errors import InputError
@@ -23,7 +24,6 @@ from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.reads.manifest import read_set_checksum
 from poremark.scoring import statistics
-from poremark.scoring.alignment import ALIGNER_VERSION, Aligner, require_some_aligned
 from poremark.scoring.differences import MotifSet, compare
 from poremark.scoring.distributions import write_distributions
 from poremark.scoring.identity import ReadTally

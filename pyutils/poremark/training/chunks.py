@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from poremark.alignment.aligner import Aligner
 from poremark.basecalling.engine import Engine
 from poremark.basecalling.scaling import require_suitable, scale_signal
 from poremark.disk_store import DiskStore
@@ -30,7 +31,6 @@ from poremark.outputs import atomic_folder
 from poremark.parallel import map_threads
 from poremark.progress import track
 from poremark.reads.manifest import TEST, TRAIN, VALIDATION, is_validation_read, reads_with_fate
-from poremark.scoring.alignment import Aligner
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
 from poremark.training.funnel import describe_funnel, require_enough_chunks
 from poremark.training.labels import CHUNK_RULES, READ_RULES, ChunkRules, Labeller

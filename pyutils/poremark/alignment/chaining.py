@@ -6,11 +6,10 @@ from dataclasses import replace
 import edlib
 import numpy as np
 
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH, Cigar, Hit
 from poremark.dna import reverse_complement
 from poremark.formats.reference import Reference
-from poremark.scoring.alignment import DELETION, INSERTION, MATCH, Cigar, Hit
 
-LARGE_GAP = 20
 _MAX_JOIN = 50_000
 _MAX_REALIGNED = 2_000
 _MAX_OVERHANG = 200

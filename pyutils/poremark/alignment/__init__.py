@@ -1,0 +1,1 @@
+"""The aligner, CIGARs and chaining."""
