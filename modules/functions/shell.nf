@@ -2,7 +2,7 @@
 
 def quote(text) {
     // A staged path prints with Nextflow's own escapes, which quoting would double.
-    return text instanceof Path ? text.toStringEscape() : "'" + text.toString().replace("'", "'\\''") + "'"
+    return (text instanceof Path) ? text.toStringEscape() : "'" + text.toString().replace("'", "'\\''") + "'"
 }
 
 def words(texts) {
@@ -13,8 +13,8 @@ def words(texts) {
 def flags(values) {
     def options = values.collectMany { name, value ->
         def flag = '--' + name.replace('_', '-')
-        def items = (value instanceof Collection ? value.toList() : [value]).findAll { item -> item != null && !(item instanceof Boolean && !item) }
-        items.collect { item -> item instanceof Boolean ? flag : "${flag}=${quote(item)}" }
+        def items = ((value instanceof Collection) ? value.toList() : [value]).findAll { item -> item != null && !((item instanceof Boolean) && !item) }
+        items.collect { item -> (item instanceof Boolean) ? flag : "${flag}=${quote(item)}" }
     }
     return options.join(' ')
 }
