@@ -171,7 +171,9 @@ def test_training_passes_take_the_kernels_and_find_the_same_gradient(monkeypatch
         monkeypatch.setattr(gradients, "use_kernels", lambda *_: kernels)
         trained = Network.of(model).to(device)
         gradients.Passes(LSTM_NETWORK, device, 1, float32=True).gradient(trained, chunks, np.arange(2), [0])
-        return [values.grad for values in trained.parameters() if values.requires_grad]
+        parameters = [values for values in trained.parameters() if values.requires_grad]
+        assert [values.grad.stride() for values in parameters] == [values.stride() for values in parameters]
+        return [values.grad for values in parameters]
 
     expected = gradient("cpu", kernels=False)
     monkeypatch.setattr(gradients, "crf_loss", None)

@@ -67,7 +67,11 @@ class Passes:
         for loss, gradients in self._in_pieces(backward, indices):
             total += loss
             for parameter, gradient in zip(parameters, gradients, strict=True):
-                parameter.grad = gradient if parameter.grad is None else parameter.grad.add_(gradient)
+                if parameter.grad is None:
+                    # Fused AdamW pairs values by their place in memory, and convolutions return other layouts.
+                    parameter.grad = torch.empty_like(parameter).copy_(gradient)
+                else:
+                    parameter.grad.add_(gradient)
         return total
 
     def call(self, network: Network, chunks: ChunkSet) -> list[CalledChunk]:

@@ -21,7 +21,7 @@ from poremark.training.gradients import Passes
 
 log = logging.getLogger(__name__)
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2
 _MAX_STEPS_BETWEEN_CHECKS = 2000
 _SECONDS_BETWEEN_CHECKPOINTS = 300
 _MAX_GRADIENT_NORM = 1.0
@@ -176,5 +176,9 @@ class Trainer:
             return
         for name, part in self._parts().items():
             part.load_state_dict(state[name])
+        if state["format_version"] == 1:
+            # Its moments for convolutions are filed under the wrong weights, so they start afresh.
+            for parameter in [parameter for parameter in self._optimiser.state if parameter.ndim > 2]:
+                del self._optimiser.state[parameter]
         self.progress = Progress(**state["progress"])
         log.info("Resuming from step %d of subset %d.", self.progress.step, self.progress.subset + 1)
