@@ -10,7 +10,11 @@ from numpy.typing import NDArray
 from poremark.quality import phred
 
 Values = NDArray[np.float64]
-_TAIL = 0.025
+TAIL = 0.025
+# With fewer reads or windows than this, even a clean sweep could be chance.
+MIN_UNITS = 6
+# Errors come in clumps, and a few single errors do not show that the next will be single too.
+_UNSEEN_CLUMP = 3.0
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Estimate:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
-def median(values: Values, tail: float = _TAIL) -> Estimate:
+def median(values: Values, tail: float = TAIL) -> Estimate:
     """With the distribution-free interval between two order statistics."""
     count = len(values)
     if not count:
@@ -44,20 +48,20 @@ def median(values: Values, tail: float = _TAIL) -> Estimate:
     return Estimate(float(np.median(values)), float(low), float(high))
 
 
-def mean(values: Values) -> Estimate:
+def mean(values: Values, tail: float = TAIL) -> Estimate:
     """Of the finite values, with a normal interval; it needs 30 of them."""
     values = values[np.isfinite(values)]
     centre = math.fsum(values) / len(values) if len(values) else math.nan
     if len(values) < 30:
         return Estimate(centre)
-    margin = NormalDist().inv_cdf(1 - _TAIL) * float(values.std(ddof=1)) / math.sqrt(len(values))
+    margin = _normal_quantile(tail) * float(values.std(ddof=1)) / math.sqrt(len(values))
     return Estimate(centre, centre - margin, centre + margin)
 
 
 def q_score(cluster_sizes: Values, bases: int) -> Estimate:
     """Phred score of an error rate, given how many errors each independent cluster has.
 
-    The interval is Fay and Feuer's for a weighted sum of Poisson counts. With no errors the value is its lower bound.
+    The interval is Fay and Feuer's for a weighted sum of Poisson counts. Without errors there is only a lower bound.
     """
     from scipy.special import gammaincinv
 
@@ -67,29 +71,83 @@ def q_score(cluster_sizes: Values, bases: int) -> Estimate:
     if not bases:
         return Estimate(math.nan)
     errors, variance = float(cluster_sizes.sum()), float((cluster_sizes**2).sum())
-    largest = float(cluster_sizes.max(initial=1))
-    low = phred(min(1.0, quantile(errors + largest, variance + largest**2, 1 - _TAIL) / bases))
+    largest = float(cluster_sizes.max(initial=_UNSEEN_CLUMP))
+    low = phred(min(1.0, quantile(errors + largest, variance + largest**2, 1 - TAIL) / bases))
     return (
-        Estimate(phred(errors / bases), low, phred(quantile(errors, variance, _TAIL) / bases))
+        Estimate(phred(errors / bases), low, phred(quantile(errors, variance, TAIL) / bases))
         if errors
-        else Estimate(low, low)
+        else Estimate(math.nan, low)
     )
 
 
-def rate_difference(first: Values, second: Values, bases: Values, tail: float = _TAIL) -> Estimate:
-    """Errors per base in `first` minus `second`, from their counts in the same windows of the genome."""
-    from scipy.special import stdtrit
+def rate_difference(first: Values, second: Values, bases: Values, tail: float = TAIL) -> Estimate:
+    """Errors per base in `first` minus `second`, from their counts in the same reads or windows.
 
-    differences, windows = first - second, len(bases)
-    if not bases.sum():
+    The interval leaves out zero exactly when that of `error_ratio` leaves out one.
+    """
+    total, differences = float(bases.sum()), first - second
+    if not total:
         return Estimate(math.nan)
-    rate = float(differences.sum() / bases.sum())
-    if windows < 5:
+    rate, z_squared = float(differences.sum()) / total, _normal_quantile(tail) ** 2
+    residuals = differences - rate * bases
+    # A rate that lies x errors away leaves these residuals a sum of squares of spread + drift * x + growth * x**2.
+    spread, drift = float(residuals @ residuals) + 2, -2 * float(residuals @ bases) / total
+    growth = float(bases @ bases) / total**2
+    if len(bases) < MIN_UNITS or z_squared * growth >= 1:
         return Estimate(rate)
-    # One imagined error on each side keeps the interval honest when there are very few real ones.
-    variance = float(((differences - rate * bases) ** 2).sum()) * windows / (windows - 1) + 2
-    margin = float(stdtrit(windows - 1, 1 - tail)) * math.sqrt(variance) / float(bases.sum())
-    return Estimate(rate, rate - margin, rate + margin)
+
+    def reach(side: int, clump: float) -> float:
+        a, b = 1 - z_squared * growth, z_squared * (side * drift + clump)
+        return (b + math.sqrt(b * b + 4 * a * z_squared * spread)) / (2 * a) / total
+
+    # Unseen clumps could make a difference larger than it looks, but are as likely on either side if there is none.
+    clump = max(_UNSEEN_CLUMP, float((np.abs(residuals) ** 3).sum()) / spread)
+    low, high = rate - reach(-1, 0), rate + reach(1, 0)
+    return Estimate(rate, low if low > 0 else rate - reach(-1, clump), high if high < 0 else rate + reach(1, clump))
+
+
+def error_ratio(first: Values, second: Values, tail: float = TAIL) -> Estimate:
+    """The errors of `first` over those of `second`, from their counts in the same reads or windows.
+
+    The interval holds each ratio under which the pairs' deviations could have summed as they did by chance, so errors
+    that come in clumps widen it, and errors that both make narrow it. Its upper end can be infinite.
+    """
+    a, b = float(first.sum()), float(second.sum())
+    ratio = a / b if b else math.inf if a else math.nan
+    if len(first) < MIN_UNITS:
+        return Estimate(ratio)
+    if not a + b:
+        return Estimate(ratio, 0.0, math.inf)
+    aa, ab, bb = float(first @ first), float(first @ second), float(second @ second)
+    gaps = float(np.abs(first - second).sum())
+    clump, z_squared = (aa - 2 * ab + bb) / gaps if gaps else 1.0, _normal_quantile(tail) ** 2
+
+    def plausible(share: float) -> bool:
+        """Whether `first` could truly make this share of the errors of both."""
+        rest = 1 - share
+        excess = a * rest - b * share
+        # One imagined error on each side keeps the interval honest when there are very few real ones.
+        variance = (aa + 1) * rest**2 - 2 * ab * rest * share + (bb + 1) * share**2
+        # If the side with fewer errors was lucky, the errors that it escaped would have varied too.
+        return excess**2 <= z_squared * (variance + max(0.0, clump * excess * (share - rest)))
+
+    def limit(outside: float) -> float:
+        inside = a / (a + b)
+        if plausible(outside):
+            return math.inf if outside else 0.0
+        # Starting from equality ties the verdict to the test of no difference.
+        if min(inside, outside) < 0.5 < max(inside, outside):
+            inside, outside = (0.5, outside) if plausible(0.5) else (inside, 0.5)
+        for _ in range(50):
+            middle = (inside + outside) / 2
+            inside, outside = (middle, outside) if plausible(middle) else (inside, middle)
+        return inside / (1 - inside)
+
+    return Estimate(ratio, limit(0.0), limit(1.0))
+
+
+def _normal_quantile(tail: float) -> float:
+    return NormalDist().inv_cdf(1 - tail)
 
 
 def regression(x: Values, y: Values) -> dict[str, float] | None:
