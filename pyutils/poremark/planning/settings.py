@@ -57,9 +57,10 @@ class Reads(_Group):
 class Scoring(_Group):
     """Scoring, consensus and polishing"""
 
-    headline: Annotated[Literal["median", "mean"], _about("Rank by Wick's median or Ferguson's mean identity.")] = (
-        "median"
-    )
+    headline: Annotated[
+        Literal["errors", "median", "mean"],
+        _about("Rank reads by errors on the same stretches, by Wick's median identity or by Ferguson's mean."),
+    ] = "errors"
     pass_quality: Annotated[float, _about("Mean quality from which a read passes.", ge=0)] = 10
     motifs: Annotated[Text, _about("IUPAC motifs at which to count errors too, separated by commas.")] = None
     consensus: Annotated[Literal["windows", "wick", "none"], _about("How to build the consensus.")] = "windows"

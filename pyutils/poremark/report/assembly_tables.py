@@ -6,23 +6,24 @@ from itertools import accumulate
 
 import pandas as pd
 
+from poremark.comparison.sample import PLAIN, Comparisons
 from poremark.formats.bed import read_bed
 from poremark.formats.results import Summary
-from poremark.quality import phred
 from poremark.report.error_sites import polishing_table, suspect_table
 from poremark.report.read_tables import class_table
-from poremark.report.study import CONSENSUS, LABELS, Result, Study, labels, stacked
+from poremark.report.study import LABELS, Result, Study, labels, small_error_rate, stacked
+from poremark.scoring.statistics import q_value
 
 _GENOME_BINS = 120
 
 
-def assembly_tables(study: Study) -> dict[str, pd.DataFrame]:
-    built, every_stage = study.assemblies(), study.assemblies(stage=None)
-    polished = {result.sample for result in every_stage if result.stage != CONSENSUS}
-    stages = sorted((r for r in every_stage if r.sample in polished), key=lambda result: result.stage != CONSENSUS)
+def assembly_tables(study: Study, samples: Comparisons) -> dict[str, pd.DataFrame]:
+    built, polished = study.assemblies(), study.polished()
+    stages = [result for result in built if study.polished(result.sample)] + polished
     along = [table for sample in study.samples if len(table := _along_genome(study, sample))]
     return {
         "consensus_accuracy": pd.DataFrame(_accuracy_row(study, result) for result in built),
+        "plain_consensus": pd.DataFrame(map(_plain_row, study.assemblies(stage=PLAIN))),
         "consensus_error_classes": class_table(built, "errors_per_mb", 1e6),
         "polishing_stages": pd.DataFrame(_accuracy_row(study, result) for result in stages),
         "polishing_changes": polishing_table(study),
@@ -30,7 +31,7 @@ def assembly_tables(study: Study) -> dict[str, pd.DataFrame]:
         "depth_curve": _depth_curve(stacked(study.of("depth"), "depth")),
         "errors_along_genome": pd.concat(along) if along else pd.DataFrame(),
         "held_out_regions": pd.DataFrame(row for result in study.of("selection") for row in _held_out(result)),
-        "suspect_truth": suspect_table(study),
+        "suspect_truth": suspect_table(study, samples),
     }
 
 
@@ -40,12 +41,18 @@ def _accuracy_row(study: Study, result: Result) -> Summary:
         **labels(result),
         **{field: summary[field] for field in ("stage", "scored_bases", "small_errors", "substitutions")},
         **{f"small_q_score{end}": summary[f"small_q_score{end}"] for end in ("", "_low", "_high")},
-        "q_is_lower_bound": not summary["small_errors"],
+        "error_free": not summary["small_errors"],
         "large_gap_bases": summary["errors"] - summary["small_errors"],
         "median_piece_identity": summary["median_identity"],
         "reference_covered": summary["reference_covered"],
         "release_date": study.release_dates.get(result.basecaller),
     }
+
+
+def _plain_row(result: Result) -> Summary:
+    summary = result.summary
+    counts = {field: summary[field] for field in ("scored_bases", "small_errors", "strand_disagreements")}
+    return {**labels(result), **counts, "errors_per_mb": 1e6 * small_error_rate(result)}
 
 
 def motif_rows(result: Result) -> Iterator[Summary]:
@@ -58,21 +65,15 @@ def motif_rows(result: Result) -> Iterator[Summary]:
 
 
 def _depth_curve(trials: pd.DataFrame) -> pd.DataFrame:
-    """Replicates are pooled. They share one stretch of genome, so pooling does not raise a lower bound."""
+    """Replicates are pooled."""
     if trials.empty or not trials["scored_bases"].any():
         return pd.DataFrame()
     grouped = trials[trials["scored_bases"] > 0].groupby([*LABELS, "depth"], sort=False)
     curve = grouped.agg(
-        replicates=("replicate", "count"),
-        scored_bases=("scored_bases", "sum"),
-        small_errors=("small_errors", "sum"),
-        bound=("small_q_score", "min"),
+        replicates=("replicate", "count"), scored_bases=("scored_bases", "sum"), small_errors=("small_errors", "sum")
     ).reset_index()
-    perfect = curve["small_errors"] == 0
-    pooled = (curve["small_errors"] / curve["scored_bases"]).map(phred)
-    return curve.assign(small_q_score=pooled.mask(perfect, curve["bound"]), q_is_lower_bound=perfect).drop(
-        columns="bound"
-    )
+    scores = list(map(q_value, curve["small_errors"], curve["scored_bases"]))
+    return curve.assign(small_q_score=scores, error_free=curve["small_errors"] == 0)
 
 
 def _offsets(lengths: dict[str, int]) -> dict[str, int]:

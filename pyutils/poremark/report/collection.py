@@ -6,9 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from poremark.comparison.reads import BY_ERRORS
 from poremark.errors import InputError, reading
 from poremark.formats.results import Summary, read_summary
 from poremark.report.study import Result, Study, natural_order
+from poremark.scoring.statistics import q_value
 
 _SKIPPED_FOLDERS = ("earlier_runs", "work")
 _DUPLEX = " (duplex)"
@@ -24,6 +26,7 @@ _KINDS = {
     "truth": ("samples", "assembler"),
     "run": ("runs",),
 }
+_Q_SCORES = {"q_score": "errors", "small_q_score": "small_errors"}
 # These differ between two runs that computed the same thing.
 _INCIDENTAL = ("speed", "seconds", "hardware", "poremark_version", "reference")
 
@@ -31,6 +34,9 @@ _INCIDENTAL = ("speed", "seconds", "hardware", "poremark_version", "reference")
 def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | None) -> Study:
     found = sorted((result for folder in folders for result in _search(folder)), key=lambda r: (r.run, r.folder))
     names = _tell_apart([result for result in found if result.basecaller])
+    for result in found:
+        for model in result.summary.get("trained_models", []):
+            model["basecaller"] = names[result.run].get(model["basecaller"], model["basecaller"])
     runs = [
         _renamed(run, names[result.run]) for result in found if result.kind == "run" for run in result.summary["runs"]
     ]
@@ -38,8 +44,10 @@ def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | N
     runs = [json.loads(text) for text in sorted({json.dumps(run, sort_keys=True) for run in runs})]
     distinct = {_identity(result): result for result in reversed(found) if result.kind != "run"}
     results = [distinct[key] for key in sorted(distinct, key=lambda key: [natural_order(part) for part in key])]
-    headlines = {run["settings"].get("headline") for run in runs}
-    study = Study(results, runs, headline or ("mean" if headlines == {"mean"} else "median"))
+    chosen = {run["settings"].get("headline") for run in runs} - {None}
+    study = Study(results, runs, headline or (chosen.pop() if len(chosen) == 1 else BY_ERRORS))
+    for sample in study.samples:
+        _require_one_truth(study.of("reads", "duplex", "assembly", "depth", sample=sample))
     if not (study.samples or study.failures or study.of("training")):
         raise InputError(f"{', '.join(map(str, folders))}: no scored reads or assemblies here; give result folders")
     return study
@@ -72,6 +80,10 @@ def _load(folder: Path, run: Path) -> Result | None:
         return None
     if absent := [field for field in _KINDS[kind] if field not in summary]:
         raise InputError(f"{folder / 'summary.json'}: a result of kind {kind} needs the field {absent[0]}")
+    if kind == "assembly" and summary.get("scored_bases"):
+        # The first release stored a lower bound as the score of an assembly without errors.
+        perfect = [score for score, errors in _Q_SCORES.items() if summary.get(errors) == 0]
+        summary |= dict.fromkeys(perfect, q_value(0, summary["scored_bases"]))
     if summary.get("duplex"):
         kind, summary["basecaller"] = "duplex", summary["basecaller"].removesuffix(_DUPLEX) + _DUPLEX
     return Result(kind, summary, folder, folder if kind == "run" else run)
@@ -96,6 +108,19 @@ def _read_run(path: Path) -> Summary:
             "release_dates": dict(plan.get("release_dates", {})),
             "failures": sorted(failures, key=str),
         }
+
+
+def _require_one_truth(results: list[Result]) -> None:
+    truths = {result.summary["reference"]["sha256"]: result for result in results}
+    if len(truths) > 1:
+        described = [
+            f"{result.folder} ({result.summary['reference']['file']}, checksum {checksum[:8]})"
+            for checksum, result in list(truths.items())[:2]
+        ]
+        raise InputError(
+            f"sample {results[0].sample}: {' and '.join(described)} were scored against different truths, so they "
+            "cannot be compared; score against one reference, or give the samples different names"
+        )
 
 
 def _identity(result: Result) -> tuple[str, ...]:

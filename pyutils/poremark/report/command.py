@@ -2,21 +2,21 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 
+from poremark.comparison.sample import compare_sample
 from poremark.formats.results import write_summary
 from poremark.outputs import atomic_file, atomic_folder, scratch_beside
 from poremark.report import exports
 from poremark.report.assembly_tables import assembly_tables
 from poremark.report.collection import load_study
-from poremark.report.comparison import compare
 from poremark.report.input_tables import input_tables
 from poremark.report.leaderboard import leaderboard
 from poremark.report.methods import Methods, provenance
 from poremark.report.page import render_page
-from poremark.report.read_sets import ReadSets
 from poremark.report.read_tables import read_tables
+from poremark.report.stored_reads import count_lacking_reads
 from poremark.report.tables import comparison_tables, summary_rows
 from poremark.report.verdict import overall_headline, sample_findings
 
@@ -28,27 +28,25 @@ def write_report(
 ) -> None:
     with atomic_file(output, [run] if run else []) as partial, scratch_beside(output) as scratch:
         study = load_study(folders, run, headline)
-        read_sets = ReadSets(study)
-        comparisons = compare(study, read_sets)
-        tables = read_tables(study, read_sets) | assembly_tables(study) | input_tables(study)
-        tables |= comparison_tables(study, comparisons)
-        findings = {sample: sample_findings(study, sample, comparisons, tables) for sample in study.samples}
-        answer, methods, sources = overall_headline(study, findings), Methods(study, comparisons), provenance(study)
+        samples = {name: compare_sample(study.typed(name), study.headline) for name in study.samples}
+        for result in study.of("reads"):
+            count_lacking_reads(result, samples[result.sample].reads.reads)
+        tables = read_tables(study, samples) | assembly_tables(study, samples) | input_tables(study)
+        tables |= comparison_tables(samples)
+        findings = {name: sample_findings(study, sample, tables) for name, sample in samples.items()}
+        answer, methods, sources = overall_headline(study, findings), Methods(study, samples), provenance(study)
+        trained_on = [t.sample for sample in samples.values() for t in sample.trials if t.model.inside_group]
         content = {
             "answer": answer,
             "findings": findings,
-            "leaderboards": {sample: leaderboard(study, sample, comparisons) for sample in study.samples},
-            "first_sample": next((t.sample for t in comparisons.trials if t.inside_group), "".join(study.samples[:1])),
+            "leaderboards": {name: leaderboard(study, sample) for name, sample in samples.items()},
+            "first_sample": "".join([*trained_on, *samples][:1]),
             "methods": methods,
             "provenance": sources,
         }
         partial.write_text(render_page(study, tables, content, scratch), encoding="utf-8")
         if table_folder:
-            rows = summary_rows(study)
-            # A model card always compares medians.
-            by_median = comparisons
-            if comparisons.trials and study.headline != "median":
-                by_median = compare(replace(study, headline="median"), read_sets)
+            rows = summary_rows(study, samples)
             verdicts = {sample: list(map(asdict, found)) for sample, found in findings.items()}
             summary = {
                 "headline": study.headline,
@@ -61,6 +59,6 @@ def write_report(
             }
             with atomic_folder(table_folder, "report", folders) as folder:
                 exports.write_tables(folder, rows, tables)
-                exports.write_model_cards(folder, study, by_median.trials)
+                exports.write_model_cards(folder, study, samples)
                 write_summary(folder, "run", summary)
     log.info("%s. The report is %s.", answer, output)

@@ -7,9 +7,10 @@ from pathlib import Path
 import pandas as pd
 
 from poremark.alignment.cigar import LARGE_GAP
+from poremark.comparison.sample import Comparisons
 from poremark.formats.results import Summary
 from poremark.intervals import Regions
-from poremark.report.study import CONSENSUS, Result, Study, labels
+from poremark.report.study import Result, Study, labels
 
 _SITE = ["contig", "position", "kind", "ref", "alt"]
 _DETAIL = ["bases", "context", "error_class", "gap_length"]
@@ -23,8 +24,8 @@ def polishing_table(study: Study) -> pd.DataFrame:
 
 
 def _polishing_rows(study: Study, draft: Result) -> Iterator[Summary]:
-    for polished in study.assemblies(draft.sample, stage=None):
-        if polished.basecaller == draft.basecaller and polished.stage != CONSENSUS:
+    for polished in study.polished(draft.sample):
+        if polished.basecaller == draft.basecaller:
             uncovered = _uncovered(draft.folder) | _uncovered(polished.folder)
             before, after = (_small_errors(result, uncovered) for result in (draft, polished))
             yield {
@@ -55,7 +56,7 @@ def _placed_errors(result: Result) -> pd.DataFrame:
     return result.table("errors").dropna(subset="position").astype({"position": int})
 
 
-def suspect_table(study: Study) -> pd.DataFrame:
+def suspect_table(study: Study, samples: Comparisons) -> pd.DataFrame:
     """Errors that the consensus of every basecaller has, for samples with two or more. Stronger evidence is first."""
     tables = []
     for sample in study.samples:
@@ -67,7 +68,7 @@ def suspect_table(study: Study) -> pd.DataFrame:
             if len(shared):
                 shared = shared.merge(_numbered(other)[[*_SITE, "copy"]])
         # A trained model inherits its parent's habits, so it is no second witness.
-        independent = [result for result in built if result.basecaller not in study.trained]
+        independent = [result for result in built if result.basecaller not in samples[sample].trained]
         weak = shared["error_class"].isin(_SYSTEMATIC_CLASSES) | (len(independent) < 2)
         shared = shared.assign(
             sample=sample, basecallers=len(built), evidence=weak.map({True: "weak", False: "stronger"})

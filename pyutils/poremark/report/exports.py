@@ -1,15 +1,18 @@
 """What a report publishes for other programs: tables, `summary.json`, MultiQC's table and model cards."""
 
+import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
 
+from poremark.comparison.sample import Comparisons, SampleComparison
+from poremark.comparison.trials import Trial
 from poremark.formats.results import Summary, write_frame, write_table
 from poremark.naming import identifier
 from poremark.report import wording
-from poremark.report.comparison import Trial
 from poremark.report.study import Study
+from poremark.scoring.statistics import TAIL
 from poremark.training.model_card import write_model_card
 
 _MULTIQC_HEADER = """\
@@ -22,11 +25,14 @@ _MULTIQC_HEADER = """\
 #   title: "poremark: basecaller accuracy"
 # headers:
 #   reads: {title: Reads, format: "{:,.0f}"}
+#   accuracy: {title: Accuracy on shared stretches, suffix: "%", format: "{:.2f}", max: 100}
+#   delivered_bases: {title: Bases delivered, format: "{:,.0f}"}
 #   median_identity: {title: Median identity, suffix: "%", format: "{:.2f}", max: 100}
 #   mean_acc: {title: Mean accuracy, suffix: "%", format: "{:.2f}", max: 100}
 #   n50: {title: Read N50, format: "{:,.0f}"}
 #   consensus_small_errors: {title: Small consensus errors, format: "{:,.0f}"}
 #   consensus_small_q_score: {title: Consensus Q, format: "{:.1f}"}
+#   plain_small_errors: {title: Plain consensus errors, format: "{:,.0f}"}
 #   samples_per_second: {title: Samples a second, format: "{:,.0f}"}
 """
 _MULTIQC_SCALES = {
@@ -37,6 +43,9 @@ _MULTIQC_SCALES = {
     "consensus_small_errors": 1,
     "consensus_small_q_score": 1,
     "samples_per_second": 1,
+    "accuracy": 100,
+    "delivered_bases": 1,
+    "plain_small_errors": 1,
 }
 
 
@@ -51,7 +60,7 @@ def write_tables(folder: Path, rows: Sequence[Summary], tables: Mapping[str, pd.
 
 
 def _write_multiqc(path: Path, rows: Sequence[Summary]) -> None:
-    columns = [column for column in _MULTIQC_SCALES if any(row[column] is not None for row in rows)]
+    columns = [column for column in _MULTIQC_SCALES if any(row.get(column) is not None for row in rows)]
     lines = [
         [
             # MultiQC takes a line that starts with # for a setting, and does not know quoted cells.
@@ -64,22 +73,26 @@ def _write_multiqc(path: Path, rows: Sequence[Summary]) -> None:
     path.write_text(_MULTIQC_HEADER + path.read_text(encoding="utf-8"), encoding="utf-8")
 
 
-def write_model_cards(folder: Path, study: Study, trials: Sequence[Trial]) -> None:
-    """Each trial must compare medians, as the card says that it does."""
-    for model in study.of("training"):
-        held_out = [
-            {
-                "sample": trial.sample,
-                "reads": trial.reads.units,
-                "parent": trial.reads.second.basecaller,
-                "parent_identity": trial.reads.second.summary["median_identity"],
-                "identity": trial.reads.first.summary["median_identity"],
-                "change_text": wording.difference(trial.reads.gain, 100, ""),
-                "verdict": trial.reads.outcome + (f"; consensus: {trial.assembly.outcome}" if trial.assembly else ""),
-            }
-            for trial in trials
-            if trial.model is model and trial.held_out
-        ]
-        home = folder / "models" / identifier(model.basecaller)
-        home.mkdir(parents=True)
-        write_model_card(home / "model_card.md", model.summary, held_out)
+def write_model_cards(folder: Path, study: Study, samples: Comparisons) -> None:
+    for model in study.trainings:
+        if model.exported:
+            trials = [(s, t) for s in samples.values() for t in s.trials if t.model.name == model.basecaller]
+            held_out = [_held_out_row(sample, trial) for sample, trial in trials if trial.model.held_out]
+            home = folder / "models" / identifier(model.basecaller)
+            home.mkdir(parents=True)
+            write_model_card(home / "model_card.md", study.one("training", "", model.basecaller).summary, held_out)
+
+
+def _held_out_row(sample: SampleComparison, trial: Trial) -> Summary:
+    """A card always compares errors on the same stretches, whatever ranks the report."""
+    pair = sample.reads.by_errors(trial.reads.first, trial.reads.second, TAIL)
+    accuracy, parent_accuracy = (1 - errors / pair.bases if pair.bases else math.nan for errors in pair.errors)
+    return {
+        "sample": sample.name,
+        "reads": pair.units,
+        "parent": pair.second,
+        "parent_identity": parent_accuracy,
+        "identity": accuracy,
+        "change_text": wording.errors_and_yield(pair) if pair.bases else wording.ABSENT,
+        "verdict": pair.outcome + (f"; consensus: {trial.assemblies.outcome}" if trial.assemblies else ""),
+    }

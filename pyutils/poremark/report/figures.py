@@ -8,7 +8,7 @@ import pandas as pd
 
 from poremark.formats.results import Summary
 
-HEADLINE_TITLES = {"median": "Median read identity", "mean": "Mean read accuracy"}
+HEADLINE_TITLES = {"errors": "Read accuracy", "median": "Median read identity", "mean": "Mean read accuracy"}
 _PARTS = ("scores", "training_and_inputs")
 Tables = Mapping[str, pd.DataFrame]
 
@@ -17,6 +17,7 @@ def choose_figures(tables: Tables, headline: str) -> dict[str, list[Summary]]:
     """By section. A figure's `samples` are those for which it has something to draw."""
     text = "".join(files(__package__).joinpath(f"catalogue/{name}.toml").read_text(encoding="utf-8") for name in _PARTS)
     sections: dict[str, list[Summary]] = {}
+    text = text.replace("{duplex measure}", HEADLINE_TITLES["mean" if headline == "mean" else "median"])
     for section, figures in tomllib.loads(text.replace("{headline}", HEADLINE_TITLES[headline])).items():
         for figure in figures:
             table = tables[figure["table"]]

@@ -2,12 +2,21 @@
 
 from dataclasses import dataclass, field
 
+from poremark.comparison.pairs import CLEAR_LOSS, Outcome
+from poremark.comparison.ranking import Ranking
+from poremark.report import wording
+
 GOOD, NEUTRAL, BAD = "good", "neutral", "bad"
+READS, ASSEMBLIES, TRAINING = "Reads", "Assemblies", "Training"
+EQUIVALENT, UNDECIDED = "Equivalent accuracy", "Too little data to tell"
 
 
 @dataclass
 class Finding:
-    """`choice` is the basecaller to use, where the statistics single one out. `tone` colours the headline."""
+    """`choice` is the basecaller to use, where the statistics single one out. `tone` colours the headline.
+
+    `trade_off` says what the choice gains and loses, if it delivers clearly less than a rival.
+    """
 
     topic: str
     headline: str
@@ -16,3 +25,45 @@ class Finding:
     choice: str | None = None
     tone: str = NEUTRAL
     command: str | None = None
+    trade_off: str | None = None
+
+
+def decision(topic: str, ranking: Ranking) -> Finding:
+    """The headline for two or more basecallers."""
+    if ranking.winner:
+        trade_off = wording.trade_off(ranking.costliest)
+        headline = f"Use {ranking.winner}" + (f": {trade_off}" if trade_off else "")
+        return Finding(topic, headline, [], choice=ranking.winner, tone=GOOD, trade_off=trade_off)
+    outcomes = {pair.outcome for pair in ranking.unbeaten}
+    if outcomes & {Outcome.WORSE, Outcome.MIXED}:
+        return Finding(topic, "No clear winner", [])
+    best = [ranking.order[0], *(pair.second for pair in ranking.unbeaten)]
+    headline = EQUIVALENT if outcomes == {Outcome.EQUIVALENT} else UNDECIDED
+    if len(best) < len(ranking.order):
+        headline += f" {'of' if headline == EQUIVALENT else 'between'} {wording.listed(best, 3)}"
+    return Finding(topic, headline + _yields_apart(ranking), [])
+
+
+def _yields_apart(ranking: Ranking) -> str:
+    """Where accuracy settles nothing, a clear difference in yield belongs in the headline."""
+    delivered = {pair.second: pair.delivered[1] for pair in ranking.unbeaten}
+    delivered[ranking.order[0]] = ranking.closest.delivered[0]
+    least, most = min(delivered, key=delivered.__getitem__), max(delivered.values())
+    loss = 1 - delivered[least] / most if most else 0
+    return f"; {least} delivers {wording.share(loss)} fewer bases" if loss >= CLEAR_LOSS else ""
+
+
+def among_many(ranking: Ranking) -> list[str]:
+    """What there is to add about three or more basecallers."""
+    if len(ranking.order) < 3:
+        return []
+    leader, closest, costliest = ranking.order[0], ranking.closest, ranking.costliest
+    if ranking.winner:
+        sentences = [f"{closest.second} is its nearest rival."]
+        if costliest.loses_bases and costliest is not closest:
+            sentences.append(f"Against {costliest.second} it makes {wording.errors_and_yield(costliest)}.")
+        return sentences
+    beaten = [pair.second for pair in ranking.pairs if pair.outcome == Outcome.BETTER]
+    sentences = [f"{leader} does beat {wording.listed(beaten)}."] if beaten else []
+    widened = closest.outcome != Outcome.EQUIVALENT and closest.fewer_errors.low is not None
+    return sentences + [f"The range is widened, to allow for picking among {len(ranking.order)}."] * widened

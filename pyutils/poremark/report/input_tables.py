@@ -45,7 +45,7 @@ def _training_funnel(study: Study, model: Result, unit: str) -> Iterator[Summary
         else:
             fates = {"train": funnel["training_chunks"], "validation": funnel["validation_chunks"]}
         fates |= {f"removed: {rule}": count for rule, count in removed.items()}
-        label = f"{sample} → {model.basecaller}" if len(study.trained) > 1 else sample
+        label = f"{sample} → {model.basecaller}" if len(study.trainings) > 1 else sample
         source = {"sample": sample, "basecaller": model.basecaller, "source": label}
         yield from ({**source, "fate": fate, unit: count} for fate, count in fates.items() if count)
 

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Iterator
 from poremark import __version__
 from poremark.alignment.aligner import READ_PRESET
 from poremark.alignment.cigar import LARGE_GAP
+from poremark.comparison.pairs import NEGLIGIBLE
+from poremark.comparison.reads import BY_ERRORS
+from poremark.comparison.sample import PLAIN, Comparisons
 from poremark.formats.results import Summary
-from poremark.report.comparison import TAIL, Comparisons
 from poremark.report.study import Study
 from poremark.report.wording import counted, listed
+from poremark.scoring.statistics import TAIL
 
 _WORKS = {
     "wick": "Wick RR, Judd LM, Holt KE (2019). Performance of neural network basecalling tools for Oxford Nanopore "
@@ -45,8 +48,8 @@ def _all(names: Iterable[object]) -> str:
 class Methods:
     """`text` cites `references` by number."""
 
-    def __init__(self, study: Study, comparisons: Comparisons) -> None:
-        self._study, self._comparisons = study, comparisons
+    def __init__(self, study: Study, samples: Comparisons) -> None:
+        self._study, self._samples = study, list(samples.values())
         self.references: list[str] = []
         parts = (self._inputs(), self._training(), self._reads(), self._assemblies(), self._statistics())
         self.text = " ".join(sentence for part in parts for sentence in part)
@@ -106,9 +109,16 @@ class Methods:
                 f"{settings['seed']}); {model['validation_chunks']:,} validation chunks chose the checkpoint and "
                 "refitted its quality scores."
             )
-            if model.get("trained_share", 1) < 1:
+            if not model.get("exported", True):
+                yield "It did not improve on the validation chunks, and was discarded."
+            elif model.get("trained_share", 1) < 1:
                 yield f"Its weights lie {model['trained_share']:.0%} of the way from its parent to that checkpoint."
         for selection in (result.summary for result in self._study.of("selection")):
+            if checked := [m["basecaller"] for m in selection.get("trained_models", []) if m["has_record"]]:
+                yield (
+                    f"For {selection['sample']}, reads and sequence that {_all(checked)} or any ancestor had been "
+                    "trained or calibrated on were left out for every basecaller."
+                )
             if selection["role"] == "both":
                 yield (
                     f"For {selection['sample']}, {selection['tested_bases']:,} of {selection['reference']['bases']:,} "
@@ -144,6 +154,8 @@ class Methods:
                 f"at least {_all(self._setting('consensus_min_depth'))}, using at most "
                 f"{_all(self._setting('consensus_max_depth'))} reads)."
             )
+        if study.assemblies(stage=PLAIN):
+            yield "A plain consensus, in which every read votes alike, was built from the same windows."
         if "wick" in self._setting("consensus"):
             yield (
                 f"Consensus sequences were built after Wick et al.{self._cite('wick')}, from "
@@ -165,28 +177,46 @@ class Methods:
         )
 
     def _statistics(self) -> Iterator[str]:
-        reads, windows = (
-            [pair for ranking in rankings.values() for pair in ranking.pairs if pair.gain.low is not None]
-            for rankings in (self._comparisons.reads, self._comparisons.assemblies)
-        )
-        if reads and self._study.headline == "median":
-            yield (
-                "Basecallers were compared by the median of per-read differences in identity, with its "
-                "order-statistic interval."
+        read_pairs = [pair for sample in self._samples for pair in sample.reads.ranking.pairs]
+        assembly_pairs = [pair for sample in self._samples for pair in sample.assemblies.ranking.pairs]
+        if read_pairs:
+            yield from self._read_comparison()
+        if assembly_pairs:
+            kinds = _all(
+                "plain consensus" if s.judged_plain else "consensus"
+                for s in self._samples
+                if s.assemblies.ranking.pairs
             )
-        elif reads:
-            yield "Basecallers were compared by the mean of per-read differences in accuracy, with its normal interval."
-        if windows:
-            sizes = _all(f"{pair.first.summary['window']:,}" for pair in windows)
             yield (
-                f"Consensus sequences were compared by their small errors in the {sizes}-base windows that both "
-                "covered fully, with a paired t interval."
+                f"Assemblies were compared by the errors of the {kinds} on the reference bases that both covered. "
+                f"A gap of {LARGE_GAP} bases or more counted as {LARGE_GAP} errors, unless every basecaller shared it."
             )
-        if any(pair.tail < TAIL for pair in [*reads, *windows]):
+        if read_pairs or assembly_pairs:
             yield (
-                "Within a sample, the leader's 95% intervals were Bonferroni-corrected for all pairs of basecallers"
-                + ("; those of a trained model against its parent were not." if self._comparisons.trials else ".")
+                "Ratios of errors have 95% score intervals, with reads or windows of the genome as the paired units. "
+                f"A basecaller was recommended if, against every other, the interval left out equality and it made at "
+                f"least {NEGLIGIBLE:.0%} fewer errors; two were equivalent if the interval lay within {NEGLIGIBLE:.0%}."
             )
+        if any(pair.tail < TAIL for pair in [*read_pairs, *assembly_pairs]):
+            yield "Where none beat all the others, intervals were Bonferroni-corrected for all pairs of basecallers."
+
+    def _read_comparison(self) -> Iterator[str]:
+        if any(sample.reads.reads.has_stretches and sample.reads.ranking.pairs for sample in self._samples):
+            yield (
+                "Read errors (substituted, inserted and deleted bases) were counted on the stretches of each read that "
+                "both basecallers aligned, less 10 to 30 bases at each end, and yield was compared separately as "
+                f"aligned reference bases. A gap of {LARGE_GAP} bases or more that only one had counted as {LARGE_GAP} "
+                "errors. Where one set of calls had been filtered by quality, reads near its threshold were left out."
+            )
+        if older := [sample.name for sample in self._samples if not sample.reads.reads.has_stretches]:
+            yield f"For {_all(older)}, errors were counted over whole reads that both aligned about equally far."
+        yield "Reads that no basecaller placed on the reference were left out of comparisons."
+        if self._study.headline != BY_ERRORS:
+            measure = {
+                "median": "median of per-read differences in identity, with its order-statistic interval",
+                "mean": "mean of per-read differences in accuracy, with its normal interval",
+            }
+            yield f"For reads, basecallers were ranked and judged by the {measure[self._study.headline]}."
 
 
 def provenance(study: Study) -> Summary:
@@ -206,7 +236,7 @@ def provenance(study: Study) -> Summary:
         ],
         "trained_models": [
             {
-                field: result.summary[field]
+                field: result.summary.get(field)
                 for field in ("basecaller", "model_sha256", "parent", "parent_sha256", "chunks_sha256", "hardware")
             }
             | {"seed": result.summary["settings"]["seed"]}

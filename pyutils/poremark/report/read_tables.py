@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from poremark.comparison.sample import Comparisons
 from poremark.formats.results import Summary
 from poremark.quality import phred
-from poremark.report.read_sets import ReadSets, histogram_table
+from poremark.report.stored_reads import histogram_table
 from poremark.report.study import LABELS, Result, Study, labels, stacked
 from poremark.scoring.distributions import BIN_WIDTHS
 
@@ -17,31 +18,44 @@ _SCATTER_POINTS = 2000
 _MIN_RUNS, _MIN_BASES_AT_QUALITY = 20, 200
 
 
-def read_tables(study: Study, read_sets: ReadSets) -> dict[str, pd.DataFrame]:
+def read_tables(study: Study, samples: Comparisons) -> dict[str, pd.DataFrame]:
     results = study.of("reads", "duplex")
     return {
-        "read_accuracy": pd.DataFrame(_accuracy_row(study, result) for result in study.of("reads")),
-        "duplex_accuracy": pd.DataFrame(_accuracy_row(study, result) for result in study.of("duplex")),
+        "read_accuracy": pd.DataFrame(_simplex_row(study, result, samples) for result in study.of("reads")),
+        "duplex_accuracy": pd.DataFrame(_duplex_row(study, result) for result in study.of("duplex")),
         **_distributions(study),
         "read_error_classes": class_table(study.of("reads"), "errors_per_100_bases", 100),
         "read_substitutions": _substitutions(stacked(study.of("reads"), "substitutions")),
         "homopolymers": _homopolymers(stacked(study.of("reads"), "homopolymers")),
         "discovered_motifs": stacked(study.of("reads"), "motifs"),
-        "quality_by_read": pd.DataFrame(_quality_points(study, read_sets)),
+        "quality_by_read": pd.DataFrame(_quality_points(study, samples)),
         "quality_by_base": _base_qualities(stacked(study.of("reads"), "base_qualities")),
         "read_yield": pd.DataFrame(map(_yield_row, results)),
     }
 
 
-def _accuracy_row(study: Study, result: Result) -> Summary:
-    summary, speed = result.summary, result.summary["speed"] or {}
+def _simplex_row(study: Study, result: Result, samples: Comparisons) -> Summary:
+    reads = samples[result.sample].reads
+    figures = reads.figures[result.basecaller]
+    row = _accuracy_row(study, result, reads.placed_reads, figures.by(study.headline).named("identity"))
+    return row | {"delivered_bases": figures.delivered_bases}
+
+
+def _duplex_row(study: Study, result: Result) -> Summary:
+    """Duplex calls share their stretches with no others, so they get one of the papers' measures."""
+    summary, field = result.summary, "mean_acc" if study.headline == "mean" else "median_identity"
+    level = {f"identity{end}": summary[field + end] for end in ("", "_low", "_high")}
+    return _accuracy_row(study, result, summary["reads"], level) | {"duplex_rate": summary["duplex_rate"]}
+
+
+def _accuracy_row(study: Study, result: Result, reads: int, level: Summary) -> Summary:
+    speed = result.summary["speed"] or {}
     return {
         **labels(result),
-        "reads": summary["reads"],
-        **{f"identity{end}": summary[study.headline_field + end] for end in ("", "_low", "_high")},
+        "reads": reads,
+        **level,
         **{field: speed.get(field) for field in ("bases_per_second", "hardware", "threads")},
         "release_date": study.release_dates.get(result.basecaller),
-        **({"duplex_rate": summary["duplex_rate"]} if result.kind == "duplex" else {}),
     }
 
 
@@ -117,12 +131,15 @@ def _base_qualities(counts: pd.DataFrame) -> pd.DataFrame:
     return counts[(counts["bases"] >= _MIN_BASES_AT_QUALITY) & (errors > 0)]
 
 
-def _quality_points(study: Study, read_sets: ReadSets) -> Iterator[Summary]:
+def _quality_points(study: Study, samples: Comparisons) -> Iterator[Summary]:
     for sample in study.samples:
         results = study.of("reads", sample=sample)
         for result in results:
             step = math.ceil(result.summary["reads"] * len(results) / _SCATTER_POINTS)
-            observed, quality = (read_sets.values(result, measure, step) for measure in ("acc", "mean_quality"))
+            observed, quality = (
+                samples[sample].reads.reads.values(result.basecaller, measure, step)
+                for measure in ("acc", "mean_quality")
+            )
             usable = np.isfinite(observed) & np.isfinite(quality)
             reported = 1 - 10 ** (-quality[usable] / 10)
             for x, y in zip(observed[usable].round(5).tolist(), reported.round(5).tolist(), strict=True):

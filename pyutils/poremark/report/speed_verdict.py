@@ -1,6 +1,7 @@
 """What the most accurate basecaller costs in speed."""
 
-from poremark.report.comparison import TIE, Ranking
+from poremark.comparison.pairs import Outcome
+from poremark.comparison.sample import SampleComparison
 from poremark.report.findings import Finding
 from poremark.report.study import Result, Study
 from poremark.report.wording import amount, counted
@@ -9,11 +10,13 @@ _ALIKE = 1.25
 _SHORT_TASK_SECONDS = 60
 
 
-def speed_finding(study: Study, ranking: Ranking) -> Finding | None:
-    rates = {r: rate for r in ranking.order if (rate := (r.summary["speed"] or {}).get("bases_per_second"))}
-    if not rates or ranking.order[0] not in rates:
+def speed_finding(study: Study, sample: SampleComparison) -> Finding | None:
+    ranking = sample.reads.ranking
+    results = [study.one("reads", sample.name, name) for name in ranking.order]
+    rates = {r: rate for r in results if (rate := (r.summary["speed"] or {}).get("bases_per_second"))}
+    if not rates or results[0] not in rates:
         return None
-    leader = ranking.order[0]
+    leader = results[0]
     speed = leader.summary["speed"]
     machine = speed["hardware"] + (f", {counted(speed['threads'], 'thread')}" if speed["threads"] else "")
     sentences = [f"{leader.basecaller} calls {amount(rates[leader])} bases a second ({machine})."]
@@ -34,10 +37,12 @@ def speed_finding(study: Study, ranking: Ranking) -> Finding | None:
         finding.headline = f"{leader.basecaller} costs {'nothing' if ratio <= 1 else 'little'} in speed"
     else:
         finding.headline = f"{leader.basecaller} takes {ratio:.1f} times as long as {rival.basecaller}"
-        tied = [pair.second for pair in ranking.pairs if pair.outcome == TIE and pair.second in rates]
-        quickest = max(tied, key=rates.__getitem__, default=leader)
+        alike = {pair.second for pair in ranking.pairs if pair.outcome == Outcome.EQUIVALENT}
+        quickest = max(
+            (result for result in rates if result.basecaller in alike), key=rates.__getitem__, default=leader
+        )
         if rates[quickest] >= _ALIKE * rates[leader] and not _obstacle(leader, quickest):
-            sentences.append(f"{quickest.basecaller} is the fastest of those that are not detectably less accurate.")
+            sentences.append(f"{quickest.basecaller} is the fastest of those that are as accurate.")
     return finding
 
 

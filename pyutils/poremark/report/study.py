@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from poremark.comparison.sample import CONSENSUS, PLAIN, SampleResults
 from poremark.formats.results import Summary, read_frame
+from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, Training
 
-CONSENSUS = "consensus"
 LABELS = ["sample", "basecaller"]
 
 
@@ -54,12 +55,30 @@ class Study:
             if result.kind in kinds and sample in (None, result.sample) and stage in (None, result.stage)
         ]
 
-    def one(self, kind: str, sample: str, basecaller: str, stage: str | None = None) -> Result | None:
-        return next((r for r in self.of(kind, sample=sample, stage=stage) if r.basecaller == basecaller), None)
+    def one(self, kind: str, sample: str, basecaller: str, stage: str | None = None) -> Result:
+        return next(r for r in self.of(kind, sample=sample, stage=stage) if r.basecaller == basecaller)
+
+    def typed(self, sample: str) -> SampleResults:
+        """What the comparison of one sample needs."""
+        return SampleResults(
+            name=sample,
+            group=self.groups.get(sample),
+            reads=[ReadScores.of(r.summary, r.folder) for r in self.of("reads", sample=sample)],
+            assemblies=[AssemblyScores.of(r.summary, r.folder) for r in self.of("assembly", sample=sample)],
+            selections=[Selection.of(r.summary, r.folder) for r in self.of("selection", sample=sample)],
+            trainings=self.trainings,
+        )
+
+    @cached_property
+    def trainings(self) -> list[Training]:
+        return [Training.of(result.summary, result.folder) for result in self.of("training")]
 
     def assemblies(self, sample: str | None = None, stage: str | None = CONSENSUS) -> list[Result]:
         """Those that are not empty."""
         return [result for result in self.of("assembly", sample=sample, stage=stage) if result.summary["scored_bases"]]
+
+    def polished(self, sample: str | None = None) -> list[Result]:
+        return [result for result in self.assemblies(sample, None) if result.stage not in (CONSENSUS, PLAIN)]
 
     @cached_property
     def samples(self) -> list[str]:
@@ -69,14 +88,6 @@ class Study:
     @cached_property
     def basecallers(self) -> list[str]:
         return sorted({result.basecaller for result in self.results} - {""}, key=natural_order)
-
-    @cached_property
-    def trained(self) -> set[str]:
-        return {model.basecaller for model in self.of("training")}
-
-    @property
-    def headline_field(self) -> str:
-        return "median_identity" if self.headline == "median" else "mean_acc"
 
     @cached_property
     def release_dates(self) -> dict[str, str]:

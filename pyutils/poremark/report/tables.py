@@ -2,9 +2,13 @@
 
 import pandas as pd
 
-from poremark.formats.results import Summary
-from poremark.report.comparison import Comparisons, Pair, Ranking
-from poremark.report.study import CONSENSUS, Result, Study
+from poremark.comparison.pairs import Pair
+from poremark.comparison.reads import ReadComparison
+from poremark.comparison.sample import CONSENSUS, PLAIN, Comparisons, SampleComparison
+from poremark.comparison.trials import Trial
+from poremark.formats.results import Summary, plain
+from poremark.report.study import Result, Study
+from poremark.scoring.statistics import Estimate
 
 
 def _with_interval(*names: str) -> list[str]:
@@ -28,7 +32,7 @@ _ASSEMBLY_FIELDS = (
 _POLISHED_FIELDS = ("scored_bases", "errors", "small_errors", "q_score", "small_q_score")
 
 
-def summary_rows(study: Study) -> list[Summary]:
+def summary_rows(study: Study, samples: Comparisons) -> list[Summary]:
     """A row for each sample and basecaller, all with the same columns."""
     rows: dict[tuple[str, str], Summary] = {}
     columns = dict.fromkeys(("sample", "basecaller", *_READ_FIELDS, "depth", "quality_r_squared", *_SPEED_FIELDS))
@@ -44,7 +48,23 @@ def summary_rows(study: Study) -> list[Summary]:
         fields = _assembly_fields(result) if result.kind == "assembly" else _read_fields(study, result)
         rows[result.sample, result.basecaller] |= fields
         columns |= dict.fromkeys(fields)
-    return [columns | row for row in rows.values()]
+    for result in study.of("reads"):
+        fields = _compared_fields(samples[result.sample].reads, result.basecaller)
+        rows[result.sample, result.basecaller] |= fields
+        columns |= dict.fromkeys(fields)
+    return [plain(columns | row) for row in rows.values()]
+
+
+def _compared_fields(reads: ReadComparison, name: str) -> Summary:
+    """These leave out the reads that no basecaller places."""
+    figures = reads.figures[name]
+    return {
+        **figures.accuracy.named("accuracy"),
+        "delivered_bases": figures.delivered_bases,
+        "placed_reads": reads.placed_reads,
+        "lost_reads": figures.lost_reads,
+        **figures.median.named("placed_median_identity"),
+    }
 
 
 def _read_fields(study: Study, result: Result) -> Summary:
@@ -62,6 +82,7 @@ def _assembly_fields(result: Result) -> Summary:
     fields = {field: summary[field] for field in (_ASSEMBLY_FIELDS if result.stage == CONSENSUS else _POLISHED_FIELDS)}
     if result.stage == CONSENSUS:
         fields["large_gap_bases"] = summary["errors"] - summary["small_errors"]
+        fields |= {field: summary.get(field) for field in ("extra_copy_bases", "strand_disagreements")}
         fields |= {f"small_{name}": count for name, count in summary["small_errors_by_class"].items()}
     if not summary["scored_bases"]:
         # Nothing was assembled, which must not read as no errors.
@@ -70,60 +91,74 @@ def _assembly_fields(result: Result) -> Summary:
     return {f"{result.stage}_{field}": value for field, value in fields.items()}
 
 
-def comparison_tables(study: Study, comparisons: Comparisons) -> dict[str, pd.DataFrame]:
-    trials = _trial_table(study, comparisons)
+def comparison_tables(samples: Comparisons) -> dict[str, pd.DataFrame]:
+    trials = pd.DataFrame(_trial_row(sample, trial) for sample in samples.values() for trial in sample.trials)
     return {
-        "paired_reads": _paired_table(comparisons.reads, "identity_lead", "reads"),
-        "paired_consensus": _paired_table(comparisons.assemblies, "fewer_errors_per_mb", "windows", 1e6),
+        "paired_reads": pd.DataFrame(
+            _paired_row(sample, pair, _gain(pair, "identity_lead", "reads"))
+            for sample in samples.values()
+            for pair in sample.reads.ranking.pairs
+        ),
+        "paired_consensus": pd.DataFrame(
+            _paired_row(sample, pair, _gain(pair, "fewer_errors_per_mb", "windows", 1e6))
+            | {"stage": PLAIN if sample.judged_plain else CONSENSUS}
+            | dict(zip(("leader_large_gap_bases", "large_gap_bases"), pair.large_gap_bases, strict=True))
+            for sample in samples.values()
+            for pair in sample.assemblies.ranking.pairs
+        ),
         "trained_models": trials,
         "training_groups": _group_change_table(trials),
     }
 
 
+def _scaled(estimate: Estimate, name: str, scale: float = 1) -> Summary:
+    return plain({key: None if value is None else value * scale + 0.0 for key, value in estimate.named(name).items()})
+
+
 def _gain(pair: Pair, name: str, units: str, scale: float = 1) -> Summary:
-    gain = {key: None if value is None else value * scale + 0.0 for key, value in pair.gain.named(name).items()}
-    return {units: pair.units, **gain}
+    return {units: pair.units, **_scaled(pair.gain, name, scale)}
 
 
-def _paired_table(rankings: dict[str, Ranking], name: str, units: str, scale: float = 1) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "sample": sample,
-            "leader": pair.first.basecaller,
-            "basecaller": pair.second.basecaller,
-            **_gain(pair, name, units, scale),
-            "confidence": 1 - 2 * pair.tail,
-            "leader_is": pair.outcome,
-        }
-        for sample, ranking in rankings.items()
-        for pair in ranking.pairs
-    )
+def _paired_row(sample: SampleComparison, pair: Pair, gain: Summary) -> Summary:
+    return {
+        "sample": sample.name,
+        "leader": pair.first,
+        "basecaller": pair.second,
+        **gain,
+        "confidence": 1 - 2 * pair.tail,
+        "leader_is": pair.outcome.value,
+        **_scaled(pair.fewer_errors, "fewer_errors"),
+        "compared_bases": pair.bases,
+        **dict(zip(("leader_errors", "errors"), pair.errors, strict=True)),
+        **dict(zip(("leader_delivered_bases", "delivered_bases"), pair.delivered, strict=True)),
+    }
 
 
-def _trial_table(study: Study, comparisons: Comparisons) -> pd.DataFrame:
-    """The sample-by-model matrix of trained models, in long form."""
-    return pd.DataFrame(
-        {
-            "sample": trial.sample,
-            "basecaller": trial.model.basecaller,
-            "compared_with": trial.reads.second.basecaller,
-            "inside_group": trial.inside_group,
-            "held_out": trial.held_out,
-            "identity": trial.reads.first.summary[study.headline_field],
-            "compared_identity": trial.reads.second.summary[study.headline_field],
-            **_gain(trial.reads, "identity_change", "reads"),
-            "reads_are": trial.reads.outcome,
-            **(_gain(trial.assembly, "errors_avoided_per_mb", "windows", 1e6) if trial.assembly else {}),
-            "consensus_is": trial.assembly and trial.assembly.outcome,
-            "improves": trial.adopt,
-        }
-        for trial in comparisons.trials
-    )
+def _trial_row(sample: SampleComparison, trial: Trial) -> Summary:
+    """One cell of the sample-by-model matrix of trained models."""
+    reads, built = trial.reads, trial.assemblies
+    first, second = (sample.reads.figures[name].by(sample.reads.headline).value for name in (reads.first, reads.second))
+    return {
+        "sample": sample.name,
+        "basecaller": trial.model.name,
+        "compared_with": reads.second,
+        "inside_group": trial.model.inside_group,
+        "held_out": trial.model.held_out,
+        "identity": first,
+        "compared_identity": second,
+        **_gain(reads, "identity_change", "reads"),
+        "reads_are": reads.outcome.value,
+        **(_gain(built, "errors_avoided_per_mb", "windows", 1e6) if built else {}),
+        "consensus_is": built and built.outcome.value,
+        "improves": trial.improves,
+        **_scaled(reads.fewer_errors, "fewer_errors"),
+    }
 
 
 def _group_change_table(trials: pd.DataFrame) -> pd.DataFrame:
     """Each trained model's mean change over the samples inside its training group, and over those outside."""
     if trials.empty:
         return trials
-    changes = trials.groupby(["basecaller", "inside_group"])["identity_change"]
-    return changes.agg(samples="count", mean_identity_change="mean").reset_index()
+    changes = trials.astype({"identity_change": float, "fewer_errors": float}).groupby(["basecaller", "inside_group"])
+    means = {"mean_identity_change": ("identity_change", "mean"), "mean_fewer_errors": ("fewer_errors", "mean")}
+    return changes.agg(samples=("identity_change", "count"), **means).reset_index()

@@ -2,66 +2,64 @@
 
 from pathlib import PurePosixPath
 
+from poremark.comparison.pairs import Outcome
+from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.comparison.trials import Trial
+from poremark.formats.summaries import ReadScores, Training
 from poremark.naming import identifier
-from poremark.report import wording
+from poremark.report import cautions, wording
 from poremark.report.assembly_tables import motif_rows
-from poremark.report.comparison import BETTER, TIE, TOO_FEW, WORSE, Comparisons, Pair, Trial
+from poremark.report.assembly_verdict import compared_assemblies
+from poremark.report.error_verdict import motifs_of
 from poremark.report.figures import Tables
-from poremark.report.findings import BAD, GOOD, NEUTRAL, Finding
-from poremark.report.study import CONSENSUS, Result, Study
-from poremark.report.wording import counted, listed, percent, share
+from poremark.report.findings import BAD, GOOD, TRAINING, Finding
+from poremark.report.read_verdict import compared_reads
+from poremark.report.study import Study
+from poremark.report.wording import listed, share
 
-TRAINING = "Training"
 _MIN_ENRICHMENT, _MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE = 3, 10, 0.2
+_MIN_READ_ENRICHMENT = 1.5
 _ENOUGH_FOR_MOTIFS = 1_000_000
-_NOT_HELD_OUT = "The model may have been trained on these reads: no result here shows that they were held out."
 _CONSENSUS_FAILED = "This rests on reads alone: a consensus failed, so the model could still be worse for assemblies."
 
 
-def findings(study: Study, sample: str, comparisons: Comparisons, tables: Tables) -> list[Finding]:
+def training_findings(study: Study, sample: SampleComparison, tables: Tables) -> list[Finding]:
     """Of the sample's own group's model if it has one; else of the trained model that does best on it."""
-    trials = [trial for trial in comparisons.trials if trial.sample == sample]
-    order = comparisons.reads[sample].order
-    own = [trial for trial in trials if trial.inside_group]
-    shown = own or sorted(trials, key=lambda trial: (not trial.adopt, order.index(trial.reads.first)))[:1]
-    if shown:
-        found = [_adoption(study, trial, comparisons) for trial in shown]
-        for trial, finding in zip(shown, found, strict=True):
-            finding.cautions[:0] = [_CONSENSUS_FAILED] if _consensus_failed(study, trial) else []
-            finding.cautions[:0] = [] if trial.held_out else [_NOT_HELD_OUT]
+    order = sample.reads.ranking.order
+    withheld = [model for model in study.trainings if not model.exported]
+    own_withheld = [model for model in withheld if model.is_for(sample.name, study.groups.get(sample.name))]
+    own = [trial for trial in sample.trials if trial.model.inside_group]
+    best = sorted(sample.trials, key=lambda trial: (not trial.adopt, order.index(trial.model.name)))[:1]
+    found = [_adoption(study, sample, trial) for trial in own or best]
+    found += map(_withheld, own_withheld or ([] if found else withheld[:1]))
+    if found:
         return found
-    if not study.trained and (causes := [row["message"] for row in study.failures if row["stage"] == "training"]):
+    if not study.trainings and (causes := [row["message"] for row in study.failures if row["stage"] == "training"]):
         return [Finding(TRAINING, "Training failed", list(dict.fromkeys(filter(None, causes))), tone=BAD)]
-    return [_outlook(study, order[0], tables)] if order and order[0].basecaller not in study.trained else []
+    if order and order[0] not in sample.trained:
+        return [_outlook(study, sample.reads.reads.results[order[0]], tables)]
+    return []
 
 
-def _consensus_failed(study: Study, trial: Trial) -> bool:
-    compared = (trial.reads.first.basecaller, trial.reads.second.basecaller)
-    return not trial.assembly and any(
-        row["sample"] == trial.sample and row["basecaller"] in compared and CONSENSUS in (row["stage"] or "")
-        for row in study.failures
-    )
+def _withheld(model: Training) -> Finding:
+    sentences = [f"Training did not improve on the validation reads, so {model.basecaller} was not saved."]
+    sentences += [model.advice] if model.advice else []
+    return Finding(TRAINING, "Keep the stock model: training did not help", sentences, choice=model.parent_basecaller)
 
 
-def motifs_of(reads: Result, tables: Tables) -> list[str]:
-    found = tables["discovered_motifs"]
-    if found.empty:
-        return []
-    own = found[(found["sample"] == reads.sample) & (found["basecaller"] == reads.basecaller)]
-    return [f"{row.motif} ({row.enrichment:.1f}×)" for row in own.itertuples()]
-
-
-def _outlook(study: Study, reads: Result, tables: Tables) -> Finding:
+def _outlook(study: Study, reads: ReadScores, tables: Tables) -> Finding:
     evidence = []
-    if motifs := motifs_of(reads, tables):
+    if motifs := motifs_of(reads.sample, reads.basecaller, tables):
         evidence.append(f"The reads of {reads.basecaller} go wrong more often at {listed(motifs, 3)}.")
     for assembly in study.assemblies(reads.sample):
         errors = assembly.summary["errors"]
+        # Real differences from the reference gather at motifs too. Only the reads can tell those from errors.
         enriched = [
             row
             for row in motif_rows(assembly)
             if row["enrichment"] >= _MIN_ENRICHMENT
             and row["errors"] >= max(_MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE * errors)
+            and (reads.motif_enrichment.get(row["name"]) or 0) >= _MIN_READ_ENRICHMENT
         ]
         if enriched and assembly.basecaller == reads.basecaller:
             row = max(enriched, key=lambda row: row["enrichment"])
@@ -72,11 +70,9 @@ def _outlook(study: Study, reads: Result, tables: Tables) -> Finding:
     if evidence:
         advice = "Errors tied to a motif are what training removes best; run again with --train."
         return Finding(TRAINING, "Training is likely to help", [*evidence, advice], tone=GOOD)
-    if reads.summary["scored_bases"] < _ENOUGH_FOR_MOTIFS:
-        aligned = wording.bases(reads.summary["scored_bases"])
-        return Finding(
-            TRAINING, "Too few reads to judge training", [f"A motif can hide in {aligned} of aligned reads."]
-        )
+    if reads.scored_bases < _ENOUGH_FOR_MOTIFS:
+        sentence = f"Only {wording.bases(reads.scored_bases)} of reads align, which is too little to rule out a motif."
+        return Finding(TRAINING, "Too few reads to judge training", [sentence])
     sentences = [
         f"No motif stands out in the errors of {reads.basecaller}.",
         "Training can still bring a general gain, which only a run with --train can measure.",
@@ -84,69 +80,68 @@ def _outlook(study: Study, reads: Result, tables: Tables) -> Finding:
     return Finding(TRAINING, "No particular sign that training would help", sentences)
 
 
-def _adoption(study: Study, trial: Trial, comparisons: Comparisons) -> Finding:
-    name, parent = trial.model.basecaller, trial.reads.second.basecaller
-    relation = "its parent" if parent == trial.model.summary["parent_basecaller"] else "the best stock model"
-    identities = [percent(result.summary[study.headline_field]) for result in (trial.reads.second, trial.reads.first)]
-    verb = {
-        BETTER: "beats",
-        WORSE: "is worse than",
-        TIE: "does not differ detectably from",
-        TOO_FEW: "cannot be told from",
-    }
-    reads = counted(trial.reads.units, "held-out read" if trial.held_out else "read")
-    sentences = [
-        f"On {reads}, {name} {verb[trial.reads.outcome]} {relation}, {parent}: {identities[1]} against "
-        f"{identities[0]}, a paired change of {wording.points(trial.reads.gain)}."
+def _adoption(study: Study, sample: SampleComparison, trial: Trial) -> Finding:
+    model, parent = trial.model, trial.reads.second
+    finding, relation = _decide(sample, trial), "its parent" if parent == model.parent else "the best stock model"
+    finding.sentences[:0] = [
+        f"{model.name} is compared with {relation}, {parent}.",
+        *compared_reads(sample.reads, trial.reads, "held-out read" if model.held_out else "read")[:-1],
+        *(compared_assemblies(sample, trial.assemblies) if trial.assemblies else ()),
+        *_dcm_change(sample, trial),
+        *["This sample is outside its training group."] * bool(model.training and not model.inside_group),
     ]
-    if trial.assembly and trial.assembly.outcome != TOO_FEW:
-        sentences.append(_consensus_change(trial.assembly))
-    if not trial.inside_group:
-        sentences.append("This sample is outside its training group.")
-    ahead = _stock_ahead(study, trial, comparisons)
-    if trial.adopt and not ahead:
-        finding = Finding(TRAINING, f"Adopt {name}", sentences, choice=name, tone=GOOD)
+    if model.training and model.training.advice and not trial.adopt:
+        finding.sentences.append(model.training.advice)
+    finding.cautions += cautions.about_holding_out([model])
+    finding.cautions += [_CONSENSUS_FAILED] * _consensus_failed(study, trial)
+    if trial.adopt and model.training:
         _add_use(finding, study, trial)
-        return finding
-    if trial.adopt and ahead:
-        sentences.append(f"The reads of the stock model {ahead} are more accurate still.")
-        return Finding(TRAINING, f"Keep the stock model {ahead}", sentences, choice=ahead)
-    if WORSE in trial.outcomes:
-        where = (
-            "" if BETTER not in trial.outcomes else f" for {'reads' if trial.reads.outcome == WORSE else 'assemblies'}"
-        )
-        headline = f"Keep the stock model: {name} is worse{where}"
-    else:
-        headline = (
-            f"Keep the stock model: {'too few reads to tell' if trial.outcomes == {TOO_FEW} else 'no detectable gain'}"
-        )
-    return Finding(TRAINING, headline, sentences, choice=parent, tone=BAD if WORSE in trial.outcomes else NEUTRAL)
+    return finding
 
 
-def _stock_ahead(study: Study, trial: Trial, comparisons: Comparisons) -> str | None:
-    """A stock model that beats the trained one for reads, unless the trained one makes the best assemblies."""
-    best_assembly = comparisons.assemblies[trial.sample].winner
-    if best_assembly and best_assembly.basecaller == trial.model.basecaller:
-        return None
-    for pair in comparisons.reads[trial.sample].pairs:
-        if pair.second is trial.reads.first and pair.outcome == BETTER and pair.first.basecaller not in study.trained:
-            return pair.first.basecaller
-    return None
+def _decide(sample: SampleComparison, trial: Trial) -> Finding:
+    name, parent = trial.model.name, trial.reads.second
+    if trial.adopt:
+        trade_off = wording.trade_off(trial.reads)
+        headline = f"Adopt {name}" + (f": {trade_off}" if trade_off else "")
+        return Finding(TRAINING, headline, [], choice=name, tone=GOOD, trade_off=trade_off)
+    if trial.stock_ahead and trial.stock_ahead != parent:
+        purpose = "assemblies" if trial.stock_ahead_for_assemblies else "reads"
+        sentence = f"The stock model {trial.stock_ahead} beats {name} for {purpose}."
+        return Finding(TRAINING, f"Keep the stock model {trial.stock_ahead}", [sentence], choice=trial.stock_ahead)
+    keep = f"Keep {parent}" if parent in sample.trained else "Keep the stock model"
+    if Outcome.WORSE in trial.outcomes:
+        purpose = "reads" if trial.reads.outcome == Outcome.WORSE else "assemblies"
+        where = f" for {purpose}" * (Outcome.BETTER in trial.outcomes)
+        return Finding(TRAINING, f"{keep}: {name} is worse{where}", [], choice=parent, tone=BAD)
+    if Outcome.MIXED in trial.outcomes:
+        return Finding(TRAINING, f"No clear winner between {name} and {parent}", [])
+    if trial.reads.outcome == Outcome.EQUIVALENT:
+        return Finding(TRAINING, f"{name} is equivalent to {parent}" + " for reads" * (len(trial.outcomes) > 1), [])
+    return Finding(TRAINING, f"Too little data to tell whether to adopt {name}", [])
 
 
-def _consensus_change(pair: Pair) -> str:
-    change = wording.per_megabase(wording.reversed_sign(pair.gain))
-    verb = {BETTER: "is better", WORSE: "is worse", TIE: "is not detectably different"}[pair.outcome]
-    after, before = (result.summary["small_errors_by_class"]["dcm"] for result in (pair.first, pair.second))
-    dcm = f" Errors at Dcm sites go from {before:,} to {after:,}." if max(before, after) >= _MIN_MOTIF_ERRORS else ""
-    return f"Its consensus {verb}: {change}.{dcm}"
+def _consensus_failed(study: Study, trial: Trial) -> bool:
+    compared = (trial.reads.first, trial.reads.second)
+    return not trial.assemblies and any(
+        row["sample"] == trial.sample and row["basecaller"] in compared and CONSENSUS in (row["stage"] or "")
+        for row in study.failures
+    )
+
+
+def _dcm_change(sample: SampleComparison, trial: Trial) -> list[str]:
+    if not trial.assemblies:
+        return []
+    names = trial.assemblies.first, trial.assemblies.second
+    after, before = (sample.assemblies.results[name].small_errors_by_class["dcm"] for name in names)
+    return [f"Errors at Dcm sites go from {before:,} to {after:,}."] * (max(before, after) >= _MIN_MOTIF_ERRORS)
 
 
 def _add_use(finding: Finding, study: Study, trial: Trial) -> None:
-    summary = trial.model.summary
+    summary = study.one("training", "", trial.model.name).summary
     if summary["dorado_objections"]:
         finding.cautions.append(f"Dorado would not run it as poremark does: {'; '.join(summary['dorado_objections'])}.")
-    folder = PurePosixPath("models", identifier(summary.get("published_as", trial.model.basecaller)), "model")
+    folder = PurePosixPath("models", identifier(summary.get("published_as", trial.model.name)), "model")
     finding.command = (
         f"poremark-basecall {folder} pod5/ -o calls.bam"
         if summary["dorado_objections"]

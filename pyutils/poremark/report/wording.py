@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from poremark.comparison.pairs import Pair
+from poremark.quality import phred
 from poremark.scoring.statistics import Estimate
 
 CLASS_NAMES = {
@@ -15,6 +17,7 @@ CLASS_NAMES = {
 }
 ABSENT = "–"
 _LISTED = 4
+_SMALL_CHANGE, _UNNOTICED_CHANGE, _UNNOTICED_YIELD = 0.1, 0.002, 0.005
 
 
 def percent(fraction: float | None, decimals: int = 2) -> str:
@@ -53,32 +56,60 @@ def listed(names: Sequence[str], limit: int = _LISTED) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def difference(gain: Estimate, scale: float, unit: str, signed: bool = True) -> str:
-    """Such as "+1.20 points (95% interval +0.90 to +1.50)". Nothing but zero is rounded to zero."""
+def points(gain: Estimate) -> str:
+    """Such as "+1.20 points (+0.90 to +1.50)". Nothing but zero is rounded to zero."""
     if math.isnan(gain.value):
         return ABSENT
-    numbers = [scale * number for number in (gain.value, gain.low, gain.high) if number is not None]
-    decimals = 2 if scale <= 100 else 0
+    numbers, decimals = [100 * number for number in (gain.value, gain.low, gain.high) if number is not None], 2
     while decimals < 5 and any(number and not round(number, decimals) for number in numbers):
         decimals += 1
-    value, *bounds = (
-        f"{number:{'+' * signed},.{decimals}f}".replace("-", "−") if number else "0" for number in numbers
-    )
-    return f"{value} {unit}".strip() + (f" (95% interval {' to '.join(bounds)})" if bounds else "")
+    value, *bounds = (f"{number:+,.{decimals}f}".replace("-", "−") if number else "0" for number in numbers)
+    return f"{value} points" + (f" ({' to '.join(bounds)})" if bounds else "")
 
 
-def points(gain: Estimate, signed: bool = True) -> str:
-    return difference(gain, 100, "points", signed)
+def accuracy(errors: int, bases: int) -> str:
+    """Such as "98.91% (Q19.6)"."""
+    return percent(1 - errors / bases) + (f" (Q{phred(errors / bases):.1f})" if errors else "")
 
 
-def per_megabase(gain: Estimate, signed: bool = True) -> str:
-    return difference(gain, 1e6, "errors per Mb", signed)
+def error_change(pair: Pair) -> str:
+    """Such as "38% fewer errors (35 to 41)", or "between 3% more and 5% fewer errors" if it may be either."""
+    fewer = pair.fewer_errors
+    if math.isnan(fewer.value):
+        return "no more errors"
+    if math.isinf(fewer.value):
+        return counted(pair.errors[0], "more error")
+    if fewer.low is None or fewer.high is None:
+        return f"{_change(fewer.value)} errors (too few for an interval)"
+    if math.isinf(fewer.low):
+        return f"{'fewer' if fewer.value > 0 else 'no fewer'} errors (by a very uncertain margin)"
+    if max(abs(fewer.low), abs(fewer.high)) < _UNNOTICED_CHANGE:
+        return f"under {_UNNOTICED_CHANGE:.1%} more or fewer errors"
+    if not fewer.sign:
+        return f"between {_change(fewer.low)} and {_change(fewer.high)} errors"
+    decimals = int(abs(fewer.value) < _SMALL_CHANGE)
+    low, high = (percent(end, decimals)[:-1] for end in sorted(map(abs, (fewer.low, fewer.high))))
+    return f"{_change(fewer.value)} errors ({low} to {high})"
 
 
-def reversed_sign(gain: Estimate) -> Estimate:
-    return Estimate(-gain.value, None if gain.high is None else -gain.high, None if gain.low is None else -gain.low)
+def errors_and_yield(pair: Pair, rival: str = "") -> str:
+    """Such as "38% fewer errors (35 to 41) than hac, from 2% fewer bases"."""
+    bases = "as many" if abs(pair.more_bases) < _UNNOTICED_YIELD else _change(-pair.more_bases, 0)
+    return f"{error_change(pair)}{f' than {rival}' * bool(rival)}, from {bases} bases"
 
 
-def q_score(value: float | None, errors: int | None) -> str:
-    """Without errors the score is only a lower bound."""
-    return ABSENT if value is None else f"{'' if errors else '≥ '}Q{value:.1f}"
+def trade_off(pair: Pair) -> str | None:
+    """Both sides in a few words, if the first delivers clearly less."""
+    if not pair.loses_bases or not math.isfinite(pair.fewer_errors.value):
+        return None
+    return f"{_change(pair.fewer_errors.value)} errors, from {_change(-pair.more_bases, 0)} bases"
+
+
+def _change(fewer: float, decimals: int | None = None) -> str:
+    decimals = int(abs(fewer) < _SMALL_CHANGE) if decimals is None else decimals
+    return f"{percent(abs(fewer), decimals)} {'fewer' if fewer >= 0 else 'more'}"
+
+
+def q_score(value: float | None, low: float | None, errors: int) -> str:
+    """Without errors, the data only show how good it is at least."""
+    return ABSENT if value is None else f"Q{value:.1f}" if errors else f"at least Q{low:.1f}"

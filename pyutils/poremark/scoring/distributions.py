@@ -9,7 +9,7 @@ from poremark.formats.results import write_table
 from poremark.scoring.statistics import Values
 
 # The rows of `reads.npy`. Its columns are the reads, in the order of `reads.tsv`.
-PACKED_MEASURES = ("identity", "acc", "mean_quality")
+PACKED_MEASURES = ("identity", "acc", "mean_quality", "on_target", "delivered_bases")
 HISTOGRAM_COLUMNS = ("measure", "scale", "bin", "reads")
 # Bin N of a histogram starts at N of these widths. Lengths are binned by their power of ten.
 BIN_WIDTHS = {"percent": 0.05, "phred": 0.1, "log10": 0.025}
@@ -17,7 +17,11 @@ HIGHEST_PHRED = 50
 
 
 def write_distributions(folder: Path, column: Callable[[str], Values]) -> None:
-    np.save(folder / "reads.npy", np.array([column(name).astype(np.float32) for name in PACKED_MEASURES]))
+    shape = (len(PACKED_MEASURES), len(column("length")))
+    with (folder / "reads.npy").open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f4", "fortran_order": False, "shape": shape})
+        for name in PACKED_MEASURES:
+            file.write(column(name).astype("<f4").data)
     write_table(folder / "histograms.tsv", HISTOGRAM_COLUMNS, histograms(column))
 
 

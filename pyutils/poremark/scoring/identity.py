@@ -2,6 +2,7 @@
 
 import marshal
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from operator import add, attrgetter
 
@@ -9,6 +10,11 @@ from poremark.alignment.cigar import DELETION, INSERTION, MATCH, Hit
 from poremark.formats.calls import Call
 from poremark.intervals import gaps_between
 from poremark.quality import ERROR_RATE, bases_in_mean, phred
+
+# Adapters, barcodes and primers, at both ends of a record together.
+_ADDED_BASES = 200
+_TELLING_ALIGNMENT = 3_000
+_NEAR_CONTIG_END = 50
 
 
 @dataclass(slots=True)
@@ -26,6 +32,8 @@ class ReadTally:
     gap_bases: int = 0
     rated_bases: int = 0
     expected_errors: float = 0.0
+    overhang: int = 0
+    delivered_bases: int = 0
 
     @classmethod
     def of(cls, call: Call, hits: list[Hit]) -> "ReadTally":
@@ -66,6 +74,12 @@ class ReadTally:
         return "aligned" if 2 * self.covered >= self.length else "unaligned"
 
     @property
+    def on_target(self) -> bool:
+        """Whether the read is from the reference, and does not just share a short stretch with it."""
+        alignable = self.length - self.overhang - _ADDED_BASES * self.records
+        return self.covered >= min(max(1, alignable / 2), _TELLING_ALIGNMENT)
+
+    @property
     def identity(self) -> float:
         """Wick's: the mean over covered bases, or 0 if more than half of the read is uncovered."""
         return self.covered_identity / self.covered if self.status == "aligned" else 0.0
@@ -92,6 +106,19 @@ class ReadTally:
     @property
     def mean_quality(self) -> float:
         return phred(self.expected_errors / self.rated_bases) if self.rated_bases else math.nan
+
+
+def overhang(length: int, hits: list[Hit], contig_lengths: Mapping[str, int]) -> int:
+    """The bases at a read's two ends that run off the end of a contig, and so cannot align."""
+
+    def at_contig_end(hit: Hit, rightwards: bool) -> bool:
+        return (contig_lengths[hit.contig] - hit.end if rightwards else hit.start) <= _NEAR_CONTIG_END
+
+    if not hits:
+        return 0
+    first, last = min(hits, key=attrgetter("query_start")), max(hits, key=attrgetter("query_end"))
+    before = first.query_start * at_contig_end(first, first.reverse)
+    return before + (length - last.query_end) * at_contig_end(last, not last.reverse)
 
 
 _all_fields = attrgetter(*(field.name for field in fields(ReadTally)))

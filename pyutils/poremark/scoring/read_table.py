@@ -5,14 +5,19 @@ from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from poremark.disk_store import DiskStore
 from poremark.formats.results import table_writer
 from poremark.parallel import batches
 from poremark.scoring.identity import ReadTally
 from poremark.scoring.statistics import Values
+from poremark.seeding import stable_hash
 
-_MEASURES = ("length", "identity", "acc", "iden", "mean_quality", "relative_length", "aligned_fraction", "records")
+_MEASURES = (
+    *("length", "identity", "acc", "iden", "mean_quality", "relative_length", "aligned_fraction", "records"),
+    *("on_target", "delivered_bases"),
+)
 
 
 class ReadTable:
@@ -31,9 +36,14 @@ class ReadTable:
                     write_row((read_id, tally.status, *rows[-1]))
                     self.statuses[tally.status] += 1
                     self.covered_bases += tally.covered
-                for name, values in zip(_MEASURES, np.array(rows, np.float64).T, strict=True):
+                hashes = np.array([stable_hash(read_id) for read_id, _ in batch], np.int64)
+                for name, values in [*zip(_MEASURES, np.array(rows, np.float64).T, strict=True), ("hash", hashes)]:
                     with (scratch / name).open("ab") as file:
                         file.write(values.tobytes())
 
     def column(self, measure: str) -> Values:
         return np.fromfile(self._scratch / measure)
+
+    def hashes(self) -> NDArray[np.int64]:
+        """Of the reads' IDs."""
+        return np.fromfile(self._scratch / "hash", np.int64)

@@ -26,11 +26,13 @@ from poremark.reads.manifest import read_set_checksum
 from poremark.scoring import statistics
 from poremark.scoring.differences import MotifSet, compare
 from poremark.scoring.distributions import write_distributions
-from poremark.scoring.identity import ReadTally
+from poremark.scoring.identity import ReadTally, overhang
 from poremark.scoring.motifs import Motif, discover_motifs
 from poremark.scoring.pileup import Observation, Pileup
 from poremark.scoring.profile import ErrorProfile
 from poremark.scoring.read_table import ReadTable
+from poremark.scoring.stretches import Cuts, StretchRecorder
+from poremark.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +58,7 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
     calls = ChosenCalls(reads, options.manifest, options.duplex)
     with open_reference(reference_path, output) as reference, atomic_folder(output, "score-reads", reads) as folder:
         mask = read_bed(options.masks, reference.lengths)
-        tallies, profile, pileup = _measure(calls, reference, mask, options)
+        tallies, profile, pileup, stretches = _measure(calls, reference, mask, options)
         if not (calls.duplex_calls if options.duplex else calls.simplex_calls) and not options.allow_unmapped:
             raise InputError(
                 f"{calls.label}: holds only {'simplex' if options.duplex else 'duplex'} reads; see --duplex"
@@ -69,6 +71,8 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
             if not options.allow_unmapped:
                 require_some_aligned(table.statuses["aligned"], calls.label, reference)
             write_distributions(folder, table.column)
+            called = table.column("records") > 0
+            stretches.write(folder, table.hashes()[called], table.column("on_target")[called] > 0)
             figures = _summarise(table, options.pass_quality)
         profile.write_tables(folder)
         motifs = discover_motifs(pileup.sites(mask))
@@ -94,37 +98,56 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
         score_reads(reads, reference_path, options.duplex_output, apart)
 
 
+@dataclass(frozen=True)
+class _Measured:
+    """What a worker sends back for a batch of calls."""
+
+    tallies: list[tuple[str, bytes]]
+    profile: ErrorProfile
+    observations: list[Observation]
+    cuts: Cuts
+    delivered_bases: int
+
+
 def _measure(
     calls: ChosenCalls, reference: Reference, mask: Regions, options: ReadScoring
-) -> tuple[DiskStore[bytes], ErrorProfile, Pileup]:
+) -> tuple[DiskStore[bytes], ErrorProfile, Pileup, StretchRecorder]:
     aligner, motifs = Aligner(reference, threads=options.threads), MotifSet(options.motifs)
+    stretches = StretchRecorder(reference, mask)
 
-    def measure(batch: list[Call]) -> tuple[list[tuple[str, bytes]], ErrorProfile, list[Observation]]:
-        tallies, profile, observations = [], ErrorProfile(motifs), []
+    def measure(batch: list[Call]) -> _Measured:
+        tallies, profile, observations, cuts, delivered = [], ErrorProfile(motifs), [], [], 0
         for call in batch:
             hits = aligner.align(call.sequence)
-            tallies.append((call.read_id, ReadTally.of(call, hits).pack()))
+            tally, read = ReadTally.of(call, hits), stable_hash(call.read_id)
+            tally.overhang = overhang(tally.length, hits, reference.lengths)
             for hit in hits:
                 if not hit.secondary:
                     compared = compare(hit, call.sequence, reference, motifs, mask)
                     profile.add(compared, call.qualities)
                     observations.append(Observation.of(compared))
-        return tallies, profile, observations
+                    cut, bases = stretches.cut(read, compared)
+                    cuts.append(cut)
+                    tally.delivered_bases += bases
+            tallies.append((call.read_id, tally.pack()))
+            delivered += tally.delivered_bases
+        return _Measured(tallies, profile, observations, Cuts.joined(cuts), delivered)
 
     tallies: DiskStore[bytes] = DiskStore()
     profile, pileup = ErrorProfile(motifs), Pileup(reference)
-    results = map_processes(measure, calls.batches(), options.threads)
-    for scored, batch_profile, observations in track(results, "Scoring", "reads", weight=lambda result: len(result[0])):
-        for read_id, tally in scored:
+    batches = map_processes(measure, calls.batches(), options.threads)
+    for batch in track(batches, "Scoring", "reads", weight=lambda batch: len(batch.tallies)):
+        for read_id, tally in batch.tallies:
             if earlier := tallies.add(read_id, tally):
                 tallies.replace(read_id, (ReadTally.unpack(earlier) + ReadTally.unpack(tally)).pack())
-        profile += batch_profile
-        for observation in observations:
+        profile += batch.profile
+        stretches.add(batch.cuts, len(batch.observations), batch.delivered_bases)
+        for observation in batch.observations:
             pileup.add(observation)
     missing = ReadTally().pack()
     for read_id in calls.expected:
         tallies.add(read_id, missing)
-    return tallies, profile, pileup
+    return tallies, profile, pileup, stretches
 
 
 def _summarise(table: ReadTable, pass_quality: float) -> Summary:
@@ -145,6 +168,7 @@ def _summarise(table: ReadTable, pass_quality: float) -> Summary:
         **statistics.mean(column("acc")).named("mean_acc"),
         **statistics.mean(column("iden")).named("mean_iden"),
         "bases": bases,
+        "delivered_bases": int(column("delivered_bases").sum()),
         "median_length": median_of(column("length")),
         "n50": n50(column("length").astype(np.int64)),
         "median_relative_length": median_of(column("relative_length")),

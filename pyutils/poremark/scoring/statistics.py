@@ -30,6 +30,14 @@ class Estimate:
             return 0
         return (self.low > 0) - (self.high < 0)
 
+    def complement(self) -> "Estimate":
+        """One minus the estimate, such as an accuracy from an error rate."""
+        return Estimate(1 - self.value, *(None if end is None else 1 - end for end in (self.high, self.low)))
+
+    def clipped(self, least: float, most: float) -> "Estimate":
+        ends = (None if end is None else min(max(end, least), most) for end in (self.low, self.high))
+        return Estimate(self.value, *ends)
+
     def named(self, name: str) -> dict[str, float | None]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
@@ -61,7 +69,7 @@ def mean(values: Values, tail: float = TAIL) -> Estimate:
 def q_score(cluster_sizes: Values, bases: int) -> Estimate:
     """Phred score of an error rate, given how many errors each independent cluster has.
 
-    The interval is Fay and Feuer's for a weighted sum of Poisson counts. Without errors there is only a lower bound.
+    The interval is Fay and Feuer's for a weighted sum of Poisson counts. Without errors it has no upper end.
     """
     from scipy.special import gammaincinv
 
@@ -73,11 +81,12 @@ def q_score(cluster_sizes: Values, bases: int) -> Estimate:
     errors, variance = float(cluster_sizes.sum()), float((cluster_sizes**2).sum())
     largest = float(cluster_sizes.max(initial=_UNSEEN_CLUMP))
     low = phred(min(1.0, quantile(errors + largest, variance + largest**2, 1 - TAIL) / bases))
-    return (
-        Estimate(phred(errors / bases), low, phred(quantile(errors, variance, TAIL) / bases))
-        if errors
-        else Estimate(math.nan, low)
-    )
+    return Estimate(q_value(errors, bases), low, phred(quantile(errors, variance, TAIL) / bases) if errors else None)
+
+
+def q_value(errors: float, bases: float) -> float:
+    """No error at all is estimated as half of one, so that the score is finite and still falls as errors rise."""
+    return phred(max(errors, 0.5) / bases)
 
 
 def rate_difference(first: Values, second: Values, bases: Values, tail: float = TAIL) -> Estimate:

@@ -10,7 +10,7 @@ const REMOVED_COLOURS = ["#ee8866", "#aa3377", "#ccbb44", "#ffaabb", "#997700", 
 
 const distinct = (rows, column) => [...new Set(rows.map((row) => row[column]))];
 const where = (rows, column, value) => rows.filter((row) => row[column] === value);
-const isBound = (row) => row.q_is_lower_bound === "True";
+const isErrorFree = (row) => row.error_free === "True";
 const extent = (values) => values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
 
 // The middle goes, since the names of models tend to differ at their ends.
@@ -77,7 +77,8 @@ function whiskers(axis, rows, color) {
 function reading(axis, row, withInterval = true) {
   const [low, high] = [row[`${axis.column}_low`], row[`${axis.column}_high`]];
   const interval = withInterval && axis.interval && low && high ? ` (${axis.text(low)} to ${axis.text(high)})` : "";
-  return `${isBound(row) && axis.format === "q" ? "≥ " : ""}${literal(axis.text(row[axis.column]))}${interval}`;
+  if (isErrorFree(row) && axis.format === "q") return "no error";
+  return `${literal(axis.text(row[axis.column]))}${interval}`;
 }
 
 const hover = (lines) => ({ hoverinfo: "text", hovertext: lines });
@@ -94,7 +95,7 @@ function dots(figure, rows, view) {
     return {
       x: [x.place(row[x.column])], y: [names.indexOf(row[column]) + (0.7 * (place - (series.length - 1) / 2)) / series.length],
       mode: figure.series ? "markers" : "markers+text", text: [reading(x, row, false) + (unsure ? ", no interval" : "")], textposition: "top center", textfont: { size: 11, color: INK },
-      marker: { color: style.color, size: 10, symbol: isBound(row) ? "triangle-right" : symbol }, cliponaxis: false,
+      marker: { color: style.color, size: 10, symbol: isErrorFree(row) ? "triangle-right" : symbol }, cliponaxis: false,
       error_x: whiskers(x, [row], style.color), showlegend: false, legendgroup: String(place),
       ...hover([`${literal([row[column], row[figure.series]].filter(Boolean).join(", "))}<br>${reading(x, row)}`]),
     };
@@ -144,13 +145,13 @@ function curves(figure, rows, view) {
     const noted = figure.legend_note && view.lookUp(figure.legend_note, name);
     const curve = (members, axis, dashed) => {
       const sorted = x.numeric && !figure.cloud ? members.toSorted((a, b) => a[x.column] - b[x.column]) : members;
-      const symbols = sorted.map((row) => (isBound(row) ? "triangle-up" : style.symbol + (dashed ? "-open" : "")));
+      const symbols = sorted.map((row) => (isErrorFree(row) ? "triangle-up" : style.symbol + (dashed ? "-open" : "")));
       return {
         name: shortened(name, 30) + (noted ? `, ${figure.legend_note.title} ${Number(noted).toFixed(2)}` : ""),
         legendgroup: name, showlegend: !dashed, mode: figure.points || figure.cloud ? "markers" : "lines+markers",
         x: sorted.map((row) => x.place(row[x.column])), y: sorted.map((row) => axis.place(row[axis.column])),
         line: { color: style.color, width: names.length > 8 ? 1.3 : 2, dash: dashed ? "dash" : style.dash },
-        marker: { color: style.color, symbol: symbols, opacity: figure.cloud ? 0.55 : 1, line: { width: dashed ? 1 : 0 }, size: figure.points ? 11 : sorted.map((row) => (isBound(row) ? 11 : 5)) },
+        marker: { color: style.color, symbol: symbols, opacity: figure.cloud ? 0.55 : 1, line: { width: dashed ? 1 : 0 }, size: figure.points ? 11 : sorted.map((row) => (isErrorFree(row) ? 11 : 5)) },
         error_y: whiskers(axis, sorted, style.color),
         ...hover(sorted.map((row) => `${literal(name)}<br>${x.title}: ${literal(x.text(row[x.column]))}<br>${axis.title}: ${reading(axis, row)}`)),
       };

@@ -42,10 +42,7 @@ const FORMATS = {
   q: { text: (value) => `Q${value.toFixed(1)}`, axis: { tickprefix: "Q" } },
   percent: { place: (value) => 100 * value, text: (value) => percentText(100 * value), axis: { ticksuffix: "%" } },
   phred: { place: phred, text: (value) => (value >= 1 ? "no error" : `Q${Math.abs(phred(value)).toFixed(1)}`), axis: { tickprefix: "Q" } },
-  points: {
-    place: (value) => 100 * value,
-    text: (value) => (Math.abs(value) >= 0.00005 ? `${value > 0 ? "+" : "−"}${Math.abs(100 * value).toFixed(2)}` : significant(100 * value, { signDisplay: "exceptZero", maximumSignificantDigits: 1 })),
-  },
+  share: { place: (value) => 100 * value, text: (value) => `${significant(100 * value, { maximumSignificantDigits: value > 0.99 ? 4 : 2 })}%`, axis: { ticksuffix: "%" } },
   wholePercent: { text: percentText, axis: { ticksuffix: "%" } },
 };
 const TEXT_FORMATS = { flag: (text) => (text === "True" ? "yes" : "no"), date: String, sequence: String };

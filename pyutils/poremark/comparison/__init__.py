@@ -1,0 +1,1 @@
+"""Paired statistics and verdicts, from typed results."""

@@ -1,0 +1,73 @@
+"""Comparing a sample's basecallers by their assemblies, on the reference bases that both cover."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from poremark.alignment.cigar import LARGE_GAP
+from poremark.comparison.assembly_errors import load_errors
+from poremark.comparison.pairs import NEGLIGIBLE, Counts, Outcome, Pair
+from poremark.comparison.ranking import order_by_errors, rank
+from poremark.comparison.spans import Integers, Spans
+from poremark.formats.summaries import AssemblyScores
+
+# Errors in one window may have one cause. A short genome gets shorter windows, so that it has enough of them.
+_LEAST_WINDOW, _ENOUGH_WINDOWS = 20, 40
+_WHOLE_GENOME = 0.9
+
+
+class AssemblyComparison:
+    """Of assemblies that are not empty and were made in one way."""
+
+    def __init__(self, results: Sequence[AssemblyScores]) -> None:
+        self.results = {result.basecaller: result for result in results}
+        self._errors = load_errors(results if len(results) > 1 else [])
+        self.pair = cache(self._pair)
+        order = sorted(results, key=lambda result: result.small_errors / result.scored_bases)
+        self.ranking = rank(order_by_errors([result.basecaller for result in order], self.pair), self.pair)
+
+    def _pair(self, first: str, second: str, tail: float) -> Pair:
+        """A large gap weighs as much as the shortest one, since it is one event however long it is."""
+        results, errors = (self.results[first], self.results[second]), (self._errors[first], self._errors[second])
+        shared = errors[0].scored.overlap(errors[1].scored)
+        windows = _Windows(shared, results[0].window, min(result.scored_bases for result in results))
+        small = np.array([windows.count(own.small, 1) for own in errors])
+        weighed = small + [windows.count(own.gaps, own.gap_lengths.clip(max=LARGE_GAP)) for own in errors]
+        gap_bases = [int(windows.count(own.gaps, own.gap_lengths).sum()) for own in errors]
+        delivered = results[0].scored_bases, results[1].scored_bases
+        pair = Pair.of(first, second, Counts(weighed, windows.bases), delivered, tail)
+        if max(result.reference_covered for result in results) >= _WHOLE_GENOME:
+            pair = pair.unless_one_is_empty()
+        pair = replace(pair, large_gap_bases=(gap_bases[0], gap_bases[1]))
+        # Two assemblies of the whole genome that are wrong alike leave nothing for more data to show.
+        if (weighed[0] == weighed[1]).all() and min(r.reference_covered for r in results) >= _WHOLE_GENOME:
+            pair = replace(pair, outcome=Outcome.EQUIVALENT)
+        return _unless_gaps_disagree(pair, *(small.sum(axis=1) + gap_bases))
+
+
+def _unless_gaps_disagree(pair: Pair, wrong_in_first: float, wrong_in_second: float) -> Pair:
+    """A verdict must also hold when every base of a large gap counts."""
+    contradicted = {
+        Outcome.BETTER: wrong_in_first > wrong_in_second,
+        Outcome.WORSE: wrong_in_first < wrong_in_second,
+        Outcome.EQUIVALENT: abs(wrong_in_first - wrong_in_second) > NEGLIGIBLE * max(wrong_in_first, wrong_in_second),
+    }
+    return replace(pair, outcome=Outcome.MIXED) if contradicted.get(pair.outcome) and not pair.won_on_yield else pair
+
+
+class _Windows:
+    """Equal parts of the shared sequence, laid end to end, so that no mask, short contig or origin wastes any of it."""
+
+    def __init__(self, shared: Spans, longest: int, at_most: int) -> None:
+        self._shared, total = shared, int(shared.lengths.sum())
+        self._size = min(max(total // _ENOUGH_WINDOWS, _LEAST_WINDOW), longest)
+        sizes = np.diff(np.arange(0, total, self._size), append=total)
+        self.bases = sizes * min(1.0, at_most / max(1, total))
+
+    def count(self, positions: Integers, weights: Integers | int) -> np.ndarray:
+        inside = self._shared.hold(positions, positions + 1)
+        return np.bincount(
+            self._shared.bases_before(positions[inside]) // self._size, (inside * weights)[inside], len(self.bases)
+        )

@@ -1,0 +1,96 @@
+"""Two basecallers' errors on the same sequence, and what may be concluded from them."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from poremark.scoring.statistics import Estimate, Values, error_ratio, rate_difference
+
+# A difference under this share of the errors does not matter.
+NEGLIGIBLE = 0.02
+# Delivering this share fewer bases than another is worth a place in the headline.
+CLEAR_LOSS = 0.05
+_ALMOST_NOTHING = 0.1
+
+
+class Outcome(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    EQUIVALENT = "equivalent"
+    UNDECIDED = "too little data to tell"
+    MIXED = "depends on how large gaps are weighed"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`errors` has a row for each basecaller. Its columns, like `bases`, are the reads or windows that all share."""
+
+    errors: Values
+    bases: Values
+
+
+@dataclass(frozen=True)
+class Pair:
+    """`first` against `second`; each tuple holds their figures in that order.
+
+    `fewer_errors` is a share of the errors of `second`, and `gain` is in accuracy. Above zero, both favour `first`.
+    `delivered` counts all the reference bases that each gives, and the rest only the `bases` that both give.
+    """
+
+    first: str
+    second: str
+    outcome: Outcome
+    fewer_errors: Estimate
+    gain: Estimate
+    tail: float
+    errors: tuple[int, int]
+    delivered: tuple[int, int]
+    bases: int
+    units: int
+    large_gap_bases: tuple[int, int] = (0, 0)
+    won_on_yield: bool = False
+
+    @classmethod
+    def of(cls, first: str, second: str, counts: Counts, delivered: tuple[int, int], tail: float) -> "Pair":
+        mine, theirs = counts.errors
+        ratio = error_ratio(mine, theirs, tail)
+        return cls(
+            first=first,
+            second=second,
+            outcome=_judge(ratio),
+            fewer_errors=ratio.complement(),
+            gain=rate_difference(theirs, mine, counts.bases, tail),
+            tail=tail,
+            errors=(int(mine.sum()), int(theirs.sum())),
+            delivered=delivered,
+            bases=int(counts.bases.sum()),
+            units=len(counts.bases),
+        )
+
+    @property
+    def more_bases(self) -> float:
+        """What `first` delivers beyond `second`, as a share of that; negative if it delivers less."""
+        mine, theirs = self.delivered
+        return mine / theirs - 1 if theirs else math.inf if mine else 0.0
+
+    @property
+    def loses_bases(self) -> bool:
+        return self.more_bases <= -CLEAR_LOSS
+
+    def unless_one_is_empty(self) -> "Pair":
+        """One that delivers next to nothing loses, although that leaves too little on which to compare accuracy."""
+        if self.outcome != Outcome.UNDECIDED or min(self.delivered) >= _ALMOST_NOTHING * max(self.delivered):
+            return self
+        return replace(self, outcome=Outcome.BETTER if self.more_bases > 0 else Outcome.WORSE, won_on_yield=True)
+
+
+def _judge(ratio: Estimate) -> Outcome:
+    """A winner's interval leaves out equality, and its estimate is large enough to matter."""
+    near = 1 - NEGLIGIBLE
+    if ratio.low is None or ratio.high is None:
+        return Outcome.UNDECIDED
+    if ratio.high < 1 and ratio.value <= near:
+        return Outcome.BETTER
+    if ratio.low > 1 and ratio.value >= 1 / near:
+        return Outcome.WORSE
+    return Outcome.EQUIVALENT if near < ratio.low and ratio.high < 1 / near else Outcome.UNDECIDED

@@ -1,0 +1,56 @@
+"""Every comparison of one sample's basecallers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from poremark.comparison.assemblies import AssemblyComparison
+from poremark.comparison.read_set import ReadSet
+from poremark.comparison.reads import ReadComparison
+from poremark.comparison.trials import TrainedModel, Trial, trained_models, try_models
+from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, Training
+
+CONSENSUS, PLAIN = "consensus", "plain"
+
+
+@dataclass(frozen=True)
+class SampleResults:
+    name: str
+    group: str | None
+    reads: Sequence[ReadScores]
+    assemblies: Sequence[AssemblyScores]
+    selections: Sequence[Selection]
+    trainings: Sequence[Training]
+
+
+@dataclass(frozen=True)
+class SampleComparison:
+    """`assemblies` gives the verdict. It is of the plain consensus if every basecaller has one, and else `consensus`.
+
+    poremark's own consensus undoes errors that one strand makes, and the assemblers that labs run do not.
+    """
+
+    name: str
+    reads: ReadComparison
+    consensus: AssemblyComparison
+    assemblies: AssemblyComparison
+    trained: dict[str, TrainedModel]
+    trials: list[Trial]
+
+    @property
+    def judged_plain(self) -> bool:
+        return self.assemblies is not self.consensus
+
+
+# By the name of the sample.
+Comparisons = Mapping[str, SampleComparison]
+
+
+def compare_sample(sample: SampleResults, headline: str) -> SampleComparison:
+    reads = ReadComparison(ReadSet(sample.reads, selected=bool(sample.selections)), headline)
+    built = [result for result in sample.assemblies if result.scored_bases]
+    consensus = AssemblyComparison([result for result in built if result.stage == CONSENSUS])
+    plain = [result for result in built if result.stage == PLAIN and result.basecaller in consensus.results]
+    assemblies = AssemblyComparison(plain) if plain and len(plain) == len(consensus.results) else consensus
+    trained = trained_models(sample.reads, sample.selections, sample.trainings, sample.group)
+    trials = list(try_models(sample.name, trained, reads, assemblies))
+    return SampleComparison(sample.name, reads, consensus, assemblies, trained, trials)

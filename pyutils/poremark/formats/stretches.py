@@ -1,0 +1,40 @@
+"""`stretches.npz`: where each read lies on the reference and where its errors are, for pairing with other calls."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poremark.errors import reading
+
+STRETCHES_FILE = "stretches.npz"
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class ReadStretches:
+    """A read is known by the hash of its ID. Of a large set of calls, only the reads of lowest hash are here.
+
+    Positions run along the contigs in the order of their names, for `strand_length` bases, and then again for reads of
+    the other strand. A stretch is an alignment, or the part of one between large gaps.
+    """
+
+    strand_length: int
+    called: Integers
+    on_target: NDArray[np.bool_]
+    # Rows of read, start and end, in that order.
+    stretches: Integers
+    large_gaps: Integers
+    # The distance from each error to the one before, with all the stretches laid end to end.
+    error_steps: NDArray[np.unsignedinteger]
+    # Rows of start and end on the first strand. No error is recorded there.
+    masked: Integers
+
+    def save(self, folder: Path) -> None:
+        np.savez(folder / STRETCHES_FILE, **{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def load(cls, folder: Path) -> "ReadStretches":
+        with reading(folder / STRETCHES_FILE, "arrays"), np.load(folder / STRETCHES_FILE) as stored:
+            return cls(**{**stored, "strand_length": int(stored["strand_length"])})

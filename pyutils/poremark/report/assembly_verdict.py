@@ -1,0 +1,114 @@
+"""Which basecaller to use for assemblies."""
+
+from collections.abc import Iterator
+
+from poremark.comparison.pairs import Pair
+from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.formats.summaries import AssemblyScores
+from poremark.report import cautions, wording
+from poremark.report.figures import Tables
+from poremark.report.findings import ASSEMBLIES, Finding, among_many, decision
+from poremark.report.study import Study, small_error_rate
+from poremark.report.wording import counted, listed
+from poremark.scoring.statistics import TAIL
+
+
+def assembly_finding(study: Study, sample: SampleComparison, tables: Tables) -> Finding | None:
+    if not study.of("assembly", sample=sample.name, stage=CONSENSUS):
+        return None
+    ranking, warnings = (
+        sample.assemblies.ranking,
+        list(cautions.about_assemblies(study, sample, tables["suspect_truth"])),
+    )
+    if not ranking.order:
+        return Finding(ASSEMBLIES, "Too few reads for a consensus", ["No stretch of the genome was scored."], warnings)
+    leader = sample.consensus.results[ranking.order[0]]
+    if ranking.pairs:
+        finding = decision(ASSEMBLIES, ranking)
+        finding.sentences = [
+            *compared_assemblies(sample, ranking.closest),
+            *among_many(ranking),
+            _level(sample, leader),
+        ]
+        finding.sentences += _other_ranking(sample)
+    else:
+        finding = _alone(sample, leader)
+    finding.sentences += _beside_the_errors(study, leader)
+    finding.cautions = warnings
+    return finding
+
+
+def _alone(sample: SampleComparison, scores: AssemblyScores) -> Finding:
+    name, where = scores.basecaller, wording.bases(scores.scored_bases)
+    if scores.small_errors:
+        interval = f"the 95% interval is Q{scores.small_q_score_low:.1f} to Q{scores.small_q_score_high:.1f}"
+        sentence = f"It has {counted(scores.small_errors, 'small error')} in {where}; {interval}."
+        finding = Finding(ASSEMBLIES, f"{name} reaches {_q(scores)}", [sentence])
+    else:
+        finding = Finding(
+            ASSEMBLIES, f"{name} has no small error in {where}", [f"That shows an accuracy of {_q(scores)}."]
+        )
+    if sample.judged_plain:
+        errors = counted(sample.assemblies.results[name].small_errors, "small error")
+        finding.sentences.append(f"A plain consensus, like an assembler's, has {errors}.")
+    return finding
+
+
+def compared_assemblies(sample: SampleComparison, pair: Pair) -> list[str]:
+    kind = "plain consensus" if sample.judged_plain else "consensus"
+    if pair.won_on_yield or not pair.bases:
+        amounts = listed([wording.bases(bases) for bases in pair.delivered])
+        return [f"The {kind} of {pair.first} and that of {pair.second} cover {amounts}, with too little in common."]
+    where = f"Over the {wording.bases(pair.bases)} that both cover"
+    if not any(pair.errors):
+        return [f"{where}, neither the {kind} of {pair.first} nor that of {pair.second} has an error."]
+    counts = f"{pair.errors[0]:,} against {pair.errors[1]:,}"
+    lead = wording.errors_and_yield(pair, f"that of {pair.second}")
+    sentences = [f"{where}, the {kind} of {pair.first} has {lead}: {counts}."]
+    if any(pair.large_gap_bases):
+        gaps = [
+            f"{bases:,} in {name}"
+            for name, bases in zip((pair.first, pair.second), pair.large_gap_bases, strict=True)
+            if bases
+        ]
+        sentences.append(f"A large gap counts there as 20 errors at most; the bases in such gaps are {listed(gaps)}.")
+    return sentences
+
+
+def _level(sample: SampleComparison, scores: AssemblyScores) -> str:
+    whose = "poremark's own consensus" if sample.judged_plain else "The whole consensus"
+    errors = f"{counted(scores.small_errors, 'small error')} in {wording.bases(scores.scored_bases)}"
+    return f"{whose} of {scores.basecaller} has {errors} ({_q(scores)})."
+
+
+def _other_ranking(sample: SampleComparison) -> Iterator[str]:
+    """Where poremark's own consensus would have given another verdict, which it is and why."""
+    plain, own = sample.assemblies.ranking, sample.consensus.ranking
+    if not sample.judged_plain or own.winner == plain.winner:
+        return
+    favoured = own.winner or next(name for name in own.order if name != plain.winner)
+    rival = next(name for name in plain.order if name != favoured)
+    errors, rival_errors = sample.consensus.pair(favoured, rival, TAIL).errors
+    if errors > rival_errors:
+        return
+    yield (
+        f"The two consensuses rank them differently: in poremark's own, {favoured} has {counted(errors, 'error')} "
+        f"and {rival} has {rival_errors:,}."
+    )
+    sites, rival_sites = (sample.consensus.results[name].strand_disagreements or 0 for name in (favoured, rival))
+    if sites > rival_sites:
+        yield f"The two strands disagree at {counted(sites, 'site')} for {favoured}, and {rival_sites:,} for {rival}."
+    habit = "errors that only one strand makes" if sites > rival_sites else "a basecaller's habitual errors"
+    yield f"poremark's consensus learns and undoes {habit}. Assemblers do not, so the plain consensus decides."
+
+
+def _beside_the_errors(study: Study, leader: AssemblyScores) -> Iterator[str]:
+    if leader.extra_copy_bases:
+        yield f"Another {wording.bases(leader.extra_copy_bases)} are extra copies or overlaps, and are not scored."
+    if polished := [result for result in study.polished(leader.sample) if result.basecaller == leader.basecaller]:
+        after = [f"{r.summary['small_errors']:,} after {r.stage}" for r in sorted(polished, key=small_error_rate)]
+        yield f"Small errors once polished: {listed(after)}."
+
+
+def _q(scores: AssemblyScores) -> str:
+    return wording.q_score(scores.small_q_score, scores.small_q_score_low, scores.small_errors)
