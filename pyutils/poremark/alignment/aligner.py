@@ -27,22 +27,31 @@ class Aligner:
 
     def align(self, sequence: str) -> list[Hit]:
         """Every alignment that `minimap2 -c` reports, the primary first."""
-        return [
-            Hit(
-                contig=found.ctg,
-                start=found.r_st,
-                end=found.r_en,
-                reverse=found.strand < 0,
-                query_start=found.q_st,
-                query_end=found.q_en,
-                cigar=np.fromiter(chain.from_iterable(found.cigar), np.int64).reshape(-1, 2),
-                secondary=not found.is_primary,
-                matches=found.mlen,
-                columns=found.blen,
-                edits=found.NM,
-            )
-            for found in (self._aligner.map(sequence) if sequence else ())
-        ]
+        return _hits(self._aligner, sequence)
+
+
+def align_pair(sequence: str, target: str) -> list[Hit]:
+    """Like `Aligner.align`, against one short sequence."""
+    return _hits(mappy.Aligner(seq=target, preset=READ_PRESET), sequence)
+
+
+def _hits(index: mappy.Aligner, sequence: str) -> list[Hit]:
+    return [
+        Hit(
+            contig=found.ctg,
+            start=found.r_st,
+            end=found.r_en,
+            reverse=found.strand < 0,
+            query_start=found.q_st,
+            query_end=found.q_en,
+            cigar=np.fromiter(chain.from_iterable(found.cigar), np.int64).reshape(-1, 2),
+            secondary=not found.is_primary,
+            matches=found.mlen,
+            columns=found.blen,
+            edits=found.NM,
+        )
+        for found in (index.map(sequence) if sequence else ())
+    ]
 
 
 def _index_path(reference: Reference, preset: str) -> Path:

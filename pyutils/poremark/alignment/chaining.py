@@ -6,7 +6,8 @@ from dataclasses import replace
 import edlib
 import numpy as np
 
-from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH, Cigar, Hit
+from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH, Cigar, Hit, compact
+from poremark.alignment.unrolled import Unrolled
 from poremark.dna import reverse_complement
 from poremark.formats.reference import Reference
 
@@ -26,6 +27,7 @@ def chain_hits(hits: list[Hit], sequence: str, reference: Reference) -> list[Hit
     """Alignments in query order that use each query base at most once, with collinear neighbours joined.
 
     What lies between joined neighbours becomes an insertion and a deletion, or is aligned if it is nearly balanced.
+    On an `Unrolled` reference, neighbours are joined over a circle's origin too; each chain starts on the first lap.
     """
     chains: list[Hit] = []
     for hit in sorted((hit for hit in hits if not hit.secondary), key=lambda hit: (hit.query_start, -hit.query_end)):
@@ -34,12 +36,42 @@ def chain_hits(hits: list[Hit], sequence: str, reference: Reference) -> list[Hit
             continue
         # Looking two back bridges an inversion or a transposon that also aligns somewhere else.
         for back in range(1, min(2, len(chains)) + 1):
-            if joined := _join(chains[-back], trimmed, sequence, reference):
+            attempts = (
+                _join(chains[-back], lap, sequence, reference) for lap in _laps(chains[-back], trimmed, reference)
+            )
+            if joined := next(filter(None, attempts), None):
                 chains[-back:] = [joined]
                 break
         else:
             chains.append(trimmed)
-    return chains
+    return [_on_first_lap(chain, reference) for chain in chains]
+
+
+def _is_unrolled(contig: str, reference: Reference) -> bool:
+    return isinstance(reference, Unrolled) and contig in reference.circular
+
+
+def _on_first_lap(hit: Hit, reference: Reference) -> Hit:
+    length = reference.lengths[hit.contig]
+    return hit if 0 <= hit.start < length else hit.moved(hit.start % length - hit.start)
+
+
+def reference_gap(first: Hit, second: Hit) -> int:
+    """The reference bases between two alignments that follow each other on one strand. An overlap is negative."""
+    return first.start - second.end if first.reverse else second.start - first.end
+
+
+def _laps(first: Hit, second: Hit, reference: Reference) -> list[Hit]:
+    """The second alignment on each lap where it could follow the first, the nearer lap first."""
+    if first.contig != second.contig or not _is_unrolled(first.contig, reference):
+        return [second]
+    length, skipped = reference.lengths[first.contig], reference_gap(first, second)
+    ahead = skipped % length
+    gaps = [ahead] if 2 * ahead <= length else [ahead - length]
+    # A deletion of most of a circle cannot take in what is aligned on either side of it.
+    if 2 * ahead > length and first.end - first.start + ahead + second.end - second.start < length + LARGE_GAP:
+        gaps.append(ahead)
+    return [second.moved((gap - skipped) * (-1 if first.reverse else 1)) for gap in gaps]
 
 
 def _trim_query_start(hit: Hit, query_bases: int, reference_bases: int = 0) -> Hit | None:
@@ -66,7 +98,7 @@ def _trim_query_start(hit: Hit, query_bases: int, reference_bases: int = 0) -> H
 def _join(first: Hit, second: Hit, sequence: str, reference: Reference) -> Hit | None:
     if (first.contig, first.reverse) != (second.contig, second.reverse):
         return None
-    skipped = first.start - second.end if first.reverse else second.start - first.end
+    skipped = reference_gap(first, second)
     # A short overlap on the reference is a tandem duplication. A long one is a second lap of a circle.
     too_far_back = -skipped > min(first.end - first.start, reference.lengths[first.contig]) // 2
     if too_far_back or skipped > _MAX_JOIN or second.query_start - first.query_end > _MAX_JOIN:
@@ -77,7 +109,7 @@ def _join(first: Hit, second: Hit, sequence: str, reference: Reference) -> Hit |
     left, right = (following, first) if first.reverse else (first, following)
     between = oriented(sequence, first.query_end, following.query_start, first.reverse)
     bridge = _bridge(between, reference.fetch(first.contig, left.end, right.start))
-    cigar = _compact(np.concatenate([left.cigar, bridge, right.cigar]))
+    cigar = compact(np.concatenate([left.cigar, bridge, right.cigar]))
     return Hit(first.contig, left.start, right.end, first.reverse, first.query_start, following.query_end, cigar)
 
 
@@ -95,40 +127,24 @@ def _bridge(query: str, target: str) -> Cigar:
     return np.array([(len(query), INSERTION), (len(target), DELETION)], np.int64)
 
 
-def _compact(cigar: Cigar) -> Cigar:
-    cigar = cigar[cigar[:, 0] > 0]
-    firsts = np.flatnonzero(np.diff(cigar[:, 1], prepend=-1))
-    return np.column_stack([np.add.reduceat(cigar[:, 0], firsts), cigar[firsts, 1]])
-
-
-def extend_ends(chains: list[Hit], sequence: str, reference: Reference) -> list[Hit]:
-    """Take in the short overhangs that local alignment clips when an error lies near an end."""
+def extend_ends(chains: list[Hit], sequence: str, reference: Reference, shortest: int = 1) -> list[Hit]:
+    """Take in the short overhangs that local alignment clips when an error or a circle's origin lies near an end."""
     extended: list[Hit] = []
     for index, chain in enumerate(chains):
         before = chain.query_start - (extended[-1].query_end if extended else 0)
         after = (chains[index + 1].query_start if index + 1 < len(chains) else len(sequence)) - chain.query_end
-        extended.append(_extend(_extend(chain, before, False, sequence, reference), after, True, sequence, reference))
+        for overhang, at_query_end in ((before, False), (after, True)):
+            if overhang >= shortest:
+                chain = _extend(chain, overhang, at_query_end, sequence, reference)
+        extended.append(_on_first_lap(chain, reference))
     return extended
-
-
-def wrap_ends(chains: list[Hit], sequence: str, reference: Reference) -> list[Hit]:
-    """Align the few bases by which a rotated circle can pass the reference's origin: too few for the aligner."""
-
-    def beyond(chain: Hit, at_query_end: bool) -> list[Hit]:
-        length, rightwards = reference.lengths[chain.contig], at_query_end != chain.reverse
-        if (chain.end < length) if rightwards else chain.start:
-            return []
-        edge, origin = chain.query_end if at_query_end else chain.query_start, 0 if rightwards else length
-        seed = Hit(chain.contig, origin, origin, chain.reverse, edge, edge, chain.cigar[:0])
-        grown = _extend(seed, len(sequence) - edge if at_query_end else edge, at_query_end, sequence, reference)
-        return [grown] * (grown.end > grown.start)
-
-    return [*beyond(chains[0], False), *chains, *beyond(chains[-1], True)] if chains else []
 
 
 def _extend(hit: Hit, overhang: int, at_query_end: bool, sequence: str, reference: Reference) -> Hit:
     rightwards = at_query_end != hit.reverse
     room = reference.lengths[hit.contig] - hit.end if rightwards else hit.start
+    if _is_unrolled(hit.contig, reference):
+        room = overhang + LARGE_GAP
     # What hangs far over the contig's end belongs to the other side of a circle, or to nothing.
     overhang = (
         room if overhang >= room + LARGE_GAP or (overhang > room and hit.contig in reference.circular) else overhang
@@ -153,5 +169,5 @@ def _extend(hit: Hit, overhang: int, at_query_end: bool, sequence: str, referenc
         end=hit.end + used * rightwards,
         query_start=min(hit.query_start, query_start),
         query_end=max(hit.query_end, query_start + overhang),
-        cigar=_compact(np.concatenate([hit.cigar, bridge] if rightwards else [bridge[::-1], hit.cigar])),
+        cigar=compact(np.concatenate([hit.cigar, bridge] if rightwards else [bridge[::-1], hit.cigar])),
     )

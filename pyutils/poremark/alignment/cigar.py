@@ -1,6 +1,6 @@
 """One alignment, and the operations that it is made of."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,6 +30,28 @@ class Hit:
     def identity(self) -> float:
         return self.matches / self.columns
 
+    def moved(self, by: int) -> "Hit":
+        """The same alignment, this much further along the reference."""
+        return replace(self, start=self.start + by, end=self.end + by)
+
+    def mirrored(self, query_length: int) -> "Hit":
+        """The alignment of the query's reverse complement."""
+        start, end = query_length - self.query_end, query_length - self.query_start
+        return replace(self, reverse=not self.reverse, query_start=start, query_end=end)
+
+    def row_starts(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """For each row of the CIGAR: its reference position, and how many query bases the rows before it use."""
+        lengths, operations = self.cigar.T
+        reference_steps, query_steps = lengths * (operations != INSERTION), lengths * (operations != DELETION)
+        return self.start + np.cumsum(reference_steps) - reference_steps, np.cumsum(query_steps) - query_steps
+
+    def reference_positions(self, positions: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Where each of these query bases lies. An inserted one takes the reference base after it."""
+        along = self.query_end - 1 - positions if self.reverse else positions - self.query_start
+        starts, used = self.row_starts()
+        row = np.searchsorted(used, along, side="right") - 1
+        return starts[row] + (along - used[row]) * (self.cigar[row, 1] == MATCH)
+
     def total(self, operation: int) -> int:
         return int(self.cigar[self.cigar[:, 1] == operation, 0].sum())
 
@@ -42,3 +64,10 @@ class Hit:
         deleted = operations[row] == DELETION
         along = np.cumsum(query_steps)[row] - ~deleted * (reference_ends[row] - positions)
         return self.query_end - along if self.reverse else self.query_start + along, deleted * lengths[row]
+
+
+def compact(cigar: Cigar) -> Cigar:
+    """Without empty rows, and with neighbours of one operation merged."""
+    cigar = cigar[cigar[:, 0] > 0]
+    firsts = np.flatnonzero(np.diff(cigar[:, 1], prepend=-1))
+    return np.column_stack([np.add.reduceat(cigar[:, 0], firsts), cigar[firsts, 1]])

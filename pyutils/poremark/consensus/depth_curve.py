@@ -13,7 +13,7 @@ from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary, write_table
 from poremark.outputs import atomic_folder
 from poremark.parallel import map_processes
-from poremark.scoring.assembly import find_errors
+from poremark.scoring.assembly_errors import find_errors
 from poremark.scoring.differences import MotifSet
 from poremark.seeding import stable_hash
 
@@ -53,8 +53,8 @@ def depth_curve(
                 sorted(pool, key=lambda segment: stable_hash(seed, replicate, segment.rank))[:depth] for pool in pools
             )
             windows: list[Window] = [window_consensus(segments, model) for segments in drawn]
-            contigs = (contig for built, _ in join_windows(sorted(windows), reference, layout, 1) for contig in built)
-            found = find_errors(contigs, reference, aligner, MotifSet(), mask).summary()
+            contigs = [contig for built, _ in join_windows(sorted(windows), reference, layout, 1) for contig in built]
+            found = find_errors(lambda: contigs, reference, aligner, MotifSet(), mask).summary()
             return [depth, replicate, *(found[column] for column in _COLUMNS)]
 
         trials = [(depth, replicate) for depth in reached for replicate in range(1, replicates + 1)]

@@ -12,6 +12,7 @@ from poremark.disk_store import DiskStore
 from poremark.formats.bed import write_bed
 from poremark.formats.reference import Reference
 from poremark.formats.results import write_table
+from poremark.scoring.contig_placement import PlacedContig
 from poremark.scoring.differences import CLASSES, OTHER_INSERTION, Comparison, MotifSet
 
 _KINDS = {MATCH: "substitution", INSERTION: "insertion", DELETION: "deletion"}
@@ -36,7 +37,7 @@ class ErrorRecord(NamedTuple):
     assembly_position: int
 
 
-def error_records(assembly_contig: str, compared: Comparison, motifs: MotifSet) -> Iterator[ErrorRecord]:
+def error_records(contig: PlacedContig, compared: Comparison, motifs: MotifSet) -> Iterator[ErrorRecord]:
     hit, rows = compared.hit, compared.table.tolist()
 
     def same_large_gap(numbered: tuple[int, list[int]]) -> tuple[int, ...]:
@@ -52,9 +53,10 @@ def error_records(assembly_contig: str, compared: Comparison, motifs: MotifSet) 
         )
         before = dna.decode(compared.target[position - _CONTEXT : position]).lower()
         after = dna.decode(compared.target[position + len(ref) :][:_CONTEXT]).lower()
+        along = hit.query_end - 1 - query_position if hit.reverse else hit.query_start + query_position
         yield ErrorRecord(
             contig=hit.contig,
-            position=compared.origin + position + 1,
+            position=contig.reference.fold(hit.contig, compared.origin + position) + 1,
             kind=_KINDS[operation],
             bases=len(members),
             ref=_shorten(ref),
@@ -64,8 +66,8 @@ def error_records(assembly_contig: str, compared: Comparison, motifs: MotifSet) 
             homopolymer_length=run,
             motifs=",".join(name for bit, name in enumerate(motifs.motifs) if touched >> bit & 1),
             gap_length=gap,
-            assembly_contig=assembly_contig,
-            assembly_position=hit.query_end - query_position if hit.reverse else hit.query_start + query_position + 1,
+            assembly_contig=contig.name,
+            assembly_position=contig.as_given(along) + 1,
         )
 
 
@@ -103,6 +105,10 @@ class ErrorList:
     def _track(self) -> Iterator[tuple[str, int, int, str]]:
         for record in self:
             if record.position:
-                start = min(record.position, self._lengths[record.contig]) - 1
+                length = self._lengths[record.contig]
+                start = min(record.position, length) - 1
                 end = start + (record.bases if record.kind == "deletion" else 1)
-                yield record.contig, start, end, f"{record.error_class}:{record.ref or '-'}>{record.alt or '-'}"
+                label = f"{record.error_class}:{record.ref or '-'}>{record.alt or '-'}"
+                yield record.contig, start, min(end, length), label
+                if end > length:
+                    yield record.contig, 0, end - length, label
