@@ -1,6 +1,7 @@
 """The reference positions at which reads are cut into windows. Only positions come from the reference, never bases."""
 
 from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,56 +10,96 @@ from poremark import dna
 from poremark.formats.reference import Reference
 from poremark.kernels import kernel
 
-WINDOW = 300
-_LEEWAY = 60
+Positions = NDArray[np.int64]
+
+_ANCHOR_SPACING, _ANCHOR_LEEWAY = 300, 60
+_CUT_SPACING, _CUT_LEEWAY = 25, 8
 _PROBE, _REPEAT_REACH = 12, 5000
+# A run of three bases, or of four pairs, scores more than this.
+_MAX_REPETITION = 0.9
+_END_CLEARANCE = 20
 
 
-class Anchors:
-    """Each contig's anchors run from its start to its end. They are numbered through the whole genome."""
+class ContigCuts(NamedTuple):
+    """`positions` start with the origin, and the `anchors` are among them. Earlier contigs add up to `offset`."""
 
-    def __init__(self, reference: Reference) -> None:
-        self.positions = {name: _contig_anchors(dna.encode(reference.fetch(name))) for name in reference.lengths}
-        self.first = dict(zip(self.positions, accumulate(map(len, self.positions.values()), initial=0), strict=False))
+    offset: int
+    length: int
+    positions: Positions
+    anchors: Positions
 
 
-def _contig_anchors(codes: dna.Codes) -> NDArray[np.int64]:
+def contig_offsets(reference: Reference) -> dict[str, int]:
+    return dict(zip(reference.lengths, accumulate(reference.lengths.values(), initial=0), strict=False))
+
+
+def choose_cuts(reference: Reference) -> dict[str, ContigCuts]:
+    """Windows run from anchor to anchor, and from the last over the origin to the first, as on a circle.
+
+    The cuts between anchors serve where too few reads span a whole window.
+    """
+    return {
+        name: ContigCuts(offset, reference.lengths[name], *_contig_cuts(dna.encode(reference.fetch(name))))
+        for name, offset in contig_offsets(reference).items()
+    }
+
+
+def _contig_cuts(codes: dna.Codes) -> tuple[Positions, Positions]:
     """None lies in a tandem repeat. Reads put a gained or lost copy anywhere in one, so one window must hold it."""
-    positions = _place(codes)
-    return positions[~_is_repeated_nearby(codes, positions)]
+    reach = min(_REPEAT_REACH, len(codes) // 2)
+    words = _words(np.concatenate([codes[len(codes) - reach :], codes, codes[:reach]]))
+    anchors, _ = _place(codes, _ANCHOR_SPACING, _ANCHOR_LEEWAY)
+    repeated = _is_repeated_nearby(words, anchors + reach, np.full(len(anchors), reach))
+    cuts, repetition = _place(codes, _CUT_SPACING, _CUT_LEEWAY)
+    cuts = cuts[(repetition < _MAX_REPETITION) & (np.minimum(cuts, len(codes) - cuts) >= _END_CLEARANCE)]
+    # A long repeat shows at an anchor, so only the cuts beside such a one need the slow, wide search.
+    beside, suspect = np.searchsorted(anchors, cuts), np.concatenate([[False], repeated, [False]])
+    reaches = np.where(suspect[beside] | suspect[beside + 1], reach, min(reach, _ANCHOR_SPACING))
+    cuts, anchors = cuts[~_is_repeated_nearby(words, cuts + reach, reaches)], anchors[~repeated]
+    crowded = np.isin(cuts, (anchors[:, None] + np.arange(-_CUT_LEEWAY, _CUT_LEEWAY + 1)).ravel())
+    origin = np.zeros(1, np.int64)
+    return np.sort(np.concatenate([origin, cuts[~crowded], anchors])), anchors if len(anchors) else origin
 
 
 @kernel
-def _is_repeated_nearby(codes: dna.Codes, positions: NDArray[np.int64]) -> NDArray[np.bool_]:
+def _words(codes: dna.Codes) -> NDArray[np.int32]:
+    """The probe that ends at each base."""
     words, word = np.empty(len(codes), np.int32), 0
     for i in range(len(codes)):
         word = (word << 2 | codes[i] & 3) & (4**_PROBE - 1)
         words[i] = word
+    return words
+
+
+@kernel
+def _is_repeated_nearby(words: NDArray[np.int32], positions: Positions, reaches: Positions) -> NDArray[np.bool_]:
     repeated = np.zeros(len(positions), np.bool_)
-    for index in range(1, len(positions) - 1):
-        cut = positions[index]
-        nearby = words[max(0, cut - _REPEAT_REACH) : cut + _REPEAT_REACH]
+    for index, cut in enumerate(positions):
         first, second, third = words[cut - _PROBE // 2], words[cut + _PROBE // 2], words[cut + 3 * _PROBE // 2]
         copies = 0
-        for other in nearby:
+        for other in words[cut - reaches[index] : cut + reaches[index]]:
             copies += (other == first) | (other == second) | (other == third)
         repeated[index] = copies > 3
     return repeated
 
 
 @kernel
-def _place(codes: dna.Codes) -> NDArray[np.int64]:
-    """Near each evenly spaced point, the place farthest from any repeat, where a gap could not slide across the cut."""
-    windows = max(1, round(len(codes) / WINDOW))
-    positions = np.arange(windows + 1) * len(codes) // windows
-    for index in range(1, windows):
-        centre, least = positions[index], np.inf
-        for cut in range(centre - _LEEWAY, centre + _LEEWAY):
-            repetition = abs(cut - centre) * 1e-4
-            for i in range(cut - 6, cut + 6):
-                for period in range(1, 4):
-                    if codes[i] == codes[i + period]:
-                        repetition += 1 / (period * period * (1 + abs(i + (period + 1) / 2 - cut)))
-            if repetition < least:
-                positions[index], least = cut, repetition
-    return positions
+def _place(codes: dna.Codes, spacing: int, leeway: int) -> tuple[Positions, NDArray[np.float64]]:
+    """Near each evenly spaced point, the place farthest from any repeat, where a gap could not slide across the cut.
+
+    Also gives how repetitive each place still is.
+    """
+    windows = max(1, round(len(codes) / spacing))
+    positions, least = np.arange(1, windows) * len(codes) // windows, np.full(windows - 1, np.inf)
+    weights = np.empty((3, 12))
+    for period in range(1, 4):
+        weights[period - 1] = 1 / (period * period * (1 + np.abs(np.arange(-6, 6) + (period + 1) / 2)))
+    for index, centre in enumerate(positions.copy()):
+        for cut in range(centre - leeway, centre + leeway):
+            repetition, near = abs(cut - centre) * 1e-4, codes[cut - 6 :]
+            for period in range(1, 4):
+                for i in range(12):
+                    repetition += weights[period - 1, i] * (near[i] == near[i + period])
+            if repetition < least[index]:
+                positions[index], least[index] = cut, repetition
+    return positions, least

@@ -4,6 +4,7 @@ The three steps can run as separate tasks, with `build_part` once for each part 
 """
 
 import heapq
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,23 +13,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.alignment.aligner import Aligner, require_some_aligned
+from poremark.alignment.chaining import chain_hits
+from poremark.alignment.unrolled import Unrolled
 from poremark.consensus import error_model, store
-from poremark.consensus.anchors import WINDOW, Anchors
+from poremark.consensus.anchors import choose_cuts
+from poremark.consensus.belonging import Block, blocks_of
+from poremark.consensus.foreign_reads import find_foreign
 from poremark.consensus.joining import write_consensus
-from poremark.consensus.segments import Segment, cut_read
-from poremark.consensus.window import Window, window_consensus
+from poremark.consensus.pools import Pool
+from poremark.consensus.segments import Segment, alignment_id, cut_chain
+from poremark.consensus.window import Window, build_windows, count_events
+from poremark.consensus.window_table import read_windows, write_windows
 from poremark.errors import InputError
 from poremark.formats.calls import Call
+from poremark.formats.companions import Companions, list_path
 from poremark.formats.reference import Reference, open_reference
-from poremark.formats.results import table_rows, write_table
 from poremark.outputs import atomic_file, atomic_folder, scratch_beside
 from poremark.parallel import batches, map_processes
 from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.seeding import stable_hash
 
+log = logging.getLogger(__name__)
+
 _LEARNING_ROUNDS = 2
-_LEARNING_SEGMENTS = 8_000
+_LEARNING_BASES = 2_400_000
 _WINDOWS_PER_JOB = 20
 
 
@@ -44,58 +53,71 @@ class ConsensusOptions:
 
 
 def build_consensus(reads: Sequence[Path], reference_path: Path, output: Path, options: ConsensusOptions) -> None:
+    """Writes the consensus, and its companions beside it."""
     if options.max_depth < options.min_depth:
         raise InputError(f"--max-depth: must be at least --min-depth, {options.min_depth}")
     calls = ChosenCalls(reads, options.manifest)
     with open_reference(reference_path, output) as reference, scratch_beside(output) as scratch:
-        anchors = Anchors(reference)
-        parts, aligned = _split(calls, reference, anchors, scratch, options)
+        parts, aligned = _split(calls, reference, scratch, options)
         require_some_aligned(aligned, calls.label, reference)
         windows = (window for part in parts for window in part_windows(part, options))
         with atomic_file(output, [*reads, reference_path]) as partial:
-            if not write_consensus(windows, reference, anchors, options.min_depth, partial, scratch / "gaps.tsv"):
+            companions = Companions.beside(partial)
+            if not write_consensus(windows, reference, options.min_depth, partial, companions, scratch / "gaps.tsv"):
                 raise InputError(
                     f"{calls.label}: no stretch of the reference has {options.min_depth} reads; see --min-depth"
                 )
+            for path in (*companions, list_path(partial)):
+                path.replace(output.with_name(path.name))
 
 
 def split_reads(reads: Sequence[Path], reference_path: Path, output: Path, options: ConsensusOptions) -> None:
     with open_reference(reference_path, output) as reference, atomic_folder(output, "split", reads) as folder:
-        _split(ChosenCalls(reads, options.manifest), reference, Anchors(reference), folder, options)
+        _split(ChosenCalls(reads, options.manifest), reference, folder, options)
 
 
 def build_part(part: Path, output: Path, options: ConsensusOptions) -> None:
     with atomic_file(output, [part]) as partial:
-        write_table(partial, Window._fields, part_windows(part, options))
+        write_windows(partial, part_windows(part, options))
 
 
 def join_parts(tables: Sequence[Path], reference_path: Path, output: Path, options: ConsensusOptions) -> None:
-    """Writes `consensus.fasta`, which is empty if nothing is covered, and `consensus_gaps.tsv`."""
-    rows = heapq.merge(*map(table_rows, tables), key=lambda row: int(row["anchor"]))
-    windows = (Window(int(row["anchor"]), int(row["next_anchor"]), int(row["depth"]), row["bases"]) for row in rows)
+    """Writes `consensus.fasta`, which is empty if nothing is covered, its companions, and `consensus_gaps.tsv`."""
+    windows = heapq.merge(*map(read_windows, tables), key=lambda window: window.anchor)
     with open_reference(reference_path, output) as reference, atomic_folder(output, "join", tables) as folder:
         fasta, gaps = folder / "consensus.fasta", folder / "consensus_gaps.tsv"
-        write_consensus(windows, reference, Anchors(reference), options.min_depth, fasta, gaps)
+        companions = Companions(folder / "plain_consensus.fasta", folder / "plain_strand_sites.tsv")
+        write_consensus(windows, reference, options.min_depth, fasta, companions, gaps)
 
 
-def _split(
-    calls: ChosenCalls, reference: Reference, anchors: Anchors, folder: Path, options: ConsensusOptions
-) -> tuple[list[Path], int]:
+def _split(calls: ChosenCalls, reference: Reference, folder: Path, options: ConsensusOptions) -> tuple[list[Path], int]:
     """The parts, each with the one error model in it, and the number of reads that aligned."""
-    aligner = Aligner(reference, threads=options.threads)
+    aligner, cuts = Aligner(reference, threads=options.threads), choose_cuts(reference)
+    # Any contig may be a circle, whatever its header says.
+    circles = Unrolled(reference, reference.lengths)
 
-    def cut(batch: list[Call]) -> tuple[int, list[Segment]]:
+    def cut(batch: list[Call]) -> tuple[int, list[Segment], list[tuple[str, Block]]]:
         aligned = [(call, hits) for call in batch if (hits := aligner.align(call.sequence))]
-        return len(aligned), sorted(
-            segment for call, hits in aligned for segment in cut_read(call, hits, reference, anchors)
-        )
+        chains = [(call, chain) for call, hits in aligned for chain in chain_hits(hits, call.sequence, circles)]
+        segments = [
+            segment for call, chain in chains for segment in cut_chain(call, chain, circles, cuts[chain.contig])
+        ]
+        blocks = [
+            (chain.contig, block)
+            for call, chain in chains
+            for block in blocks_of(alignment_id(call, chain), chain, len(call.sequence))
+        ]
+        return len(aligned), sorted(segments), blocks
 
-    writer, total = store.SegmentWriter(folder, max(1, options.part_bases // WINDOW)), 0
-    for aligned, segments in track(
+    writer, total = store.SegmentWriter(folder, max(1, options.part_bases)), 0
+    for aligned, segments, blocks in track(
         map_processes(cut, calls.batches(), options.threads), "Aligning", "reads", weight=lambda result: result[0]
     ):
-        writer.add(segments)
+        writer.add(segments, blocks)
         total += aligned
+    if foreign := find_foreign(writer.blocks_by_contig(), cuts, writer.pools_at):
+        log.info(f"Left out {len(foreign):,} alignments of reads that come from elsewhere or join two molecules.")
+        writer.remove(foreign)
     parts = writer.close()
     model = _learn_error_model(parts, options)
     for part in parts:
@@ -105,42 +127,49 @@ def _split(
 
 def _learn_error_model(parts: list[Path], options: ConsensusOptions) -> error_model.Probabilities:
     """From a sample of the deeper windows, where the consensus is nearest to right."""
-    depths = [
-        (min(depth, options.max_depth), anchor, part)
+    counts = [
+        (min(count, options.max_depth), anchor, part)
         for part in parts
-        for anchor, depth in store.window_depths(part).items()
+        for anchor, count in store.segment_counts(part).items()
     ]
-    enough = max(options.min_depth, int(np.median([depth for depth, *_ in depths] or [0])))
-    deep = sorted((window for window in depths if window[0] >= enough), key=lambda window: stable_hash(window[1]))
-    sample = next(batches(deep, _LEARNING_SEGMENTS, lambda window: window[0]), [])
-    windows = [
-        segments for _, anchor, part in sample for segments in store.read_windows(part, [anchor], options.max_depth)
-    ]
+    enough = max(options.min_depth, int(np.median([count for count, *_ in counts] or [0])))
+    deep = sorted((window for window in counts if window[0] >= enough), key=lambda window: stable_hash(window[1]))
+    pools = (
+        pool.capped(options.max_depth)
+        for _, anchor, part in deep
+        for pools in store.read_pools(part, [anchor], options.min_depth)
+        for pool in pools
+        if len(pool.pieces) >= options.min_depth
+    )
+    sample = next(batches(pools, _LEARNING_BASES, lambda pool: sum(len(piece.bases) for piece in pool.pieces)), [])
     model = error_model.estimate(error_model.empty_counts())
 
-    def count_events(job: list[list[Segment]]) -> NDArray[np.float64]:
-        counts = error_model.empty_counts()
-        for segments in job:
-            window_consensus(segments, model, counts)
-        return counts
+    def count(job: list[Pool]) -> NDArray[np.float64]:
+        events = error_model.empty_counts()
+        for pool in job:
+            count_events(pool, model, events)
+        return events
 
     for _ in range(_LEARNING_ROUNDS):
-        counts = map_processes(count_events, batches(windows, _WINDOWS_PER_JOB), options.threads)
-        model = error_model.estimate(sum(counts, error_model.empty_counts()))
+        events = map_processes(count, batches(sample, _WINDOWS_PER_JOB), options.threads)
+        model = error_model.estimate(sum(events, error_model.empty_counts()))
     return model
 
 
 def part_windows(part: Path, options: ConsensusOptions) -> Iterator[Window]:
     """Every window that any read spans. Those that are too thin have no bases."""
-    model, depths = store.load_error_model(part), store.window_depths(part)
+    model, anchors = store.load_error_model(part), store.segment_counts(part)
 
-    def build(anchors: list[int]) -> list[Window]:
+    def build(job: list[int]) -> list[list[Window]]:
         return [
-            window_consensus(segments, model)
-            if len(segments) >= options.min_depth
-            else Window(segments[0].anchor, segments[0].anchor + 1, len(segments), "")
-            for segments in store.read_windows(part, anchors, options.max_depth)
+            [
+                window
+                for pool in pools
+                for window in build_windows(pool.capped(options.max_depth), model, options.min_depth)
+            ]
+            for pools in store.read_pools(part, job, options.min_depth)
         ]
 
-    jobs = map_processes(build, batches(depths, _WINDOWS_PER_JOB), options.threads)
-    return track((window for job in jobs for window in job), "Building the consensus", "windows", len(depths))
+    jobs = map_processes(build, batches(anchors, _WINDOWS_PER_JOB), options.threads)
+    built = track((windows for job in jobs for windows in job), "Building the consensus", "windows", len(anchors))
+    return (window for windows in built for window in windows)

@@ -1,24 +1,26 @@
 """Consensus accuracy against depth. Every window gets exactly the stated depth, whatever the basecaller."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+import numpy as np
 
 from poremark.alignment.aligner import Aligner
 from poremark.consensus import store
-from poremark.consensus.anchors import Anchors
 from poremark.consensus.joining import join_windows
-from poremark.consensus.window import Window, window_consensus
+from poremark.consensus.pools import Pool
+from poremark.consensus.window import build_windows
 from poremark.formats.bed import read_bed
 from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary, write_table
 from poremark.outputs import atomic_folder
-from poremark.parallel import map_processes
+from poremark.parallel import batches, map_processes
 from poremark.scoring.assembly_errors import find_errors
 from poremark.scoring.differences import MotifSet
 from poremark.seeding import stable_hash
 
 DEPTHS = (5, 10, 20, 30, 50, 100)
-_WINDOWS, _MIN_WINDOWS, _RUN = 200, 10, 20
+_BASES, _MIN_BASES, _RUN = 60_000, 3_000, 6_000
 _POOL = 300
 _COLUMNS = ("scored_bases", "small_errors", "small_q_score", "small_q_score_low", "small_q_score_high")
 
@@ -34,26 +36,17 @@ def depth_curve(
     threads: int,
 ) -> None:
     """On about 60 kb of a part, up to its median depth, so that a deep plasmid does not stand in for the genome."""
-    available, model = store.window_depths(part), store.load_error_model(part)
-    counts = sorted(count for count in available.values() if count >= DEPTHS[0])
-    reached = [depth for depth in DEPTHS if len(counts) >= _MIN_WINDOWS and counts[len(counts) // 2] >= depth]
-    deep = [anchor for anchor, count in available.items() if reached and count >= reached[-1]]
-    anchors = sorted(deep, key=lambda anchor: (stable_hash(seed, anchor // _RUN), anchor))[:_WINDOWS]
-    pools = list(store.read_windows(part, anchors, _POOL))
+    model, (reached, pools) = store.load_error_model(part), _sample_pools(part, seed)
     with open_reference(reference_path, output) as reference, atomic_folder(output, "depth", [part]) as folder:
-        mask, aligner, layout = (
-            read_bed(masks, reference.lengths),
-            Aligner(reference, threads=threads),
-            Anchors(reference),
-        )
+        mask, aligner = read_bed(masks, reference.lengths), Aligner(reference, threads=threads)
 
         def score(trial: tuple[int, int]) -> list[object]:
             depth, replicate = trial
-            drawn = (
-                sorted(pool, key=lambda segment: stable_hash(seed, replicate, segment.rank))[:depth] for pool in pools
-            )
-            windows: list[Window] = [window_consensus(segments, model) for segments in drawn]
-            contigs = [contig for built, _ in join_windows(sorted(windows), reference, layout, 1) for contig in built]
+            windows = []
+            for pool in pools:
+                drawn = sorted(pool.pieces, key=lambda piece: stable_hash(seed, replicate, piece.rank))[:depth]
+                windows += build_windows(pool._replace(pieces=drawn), model, 1)
+            contigs = [run.refined() for runs, _ in join_windows(windows, reference, 1) for run in runs]
             found = find_errors(lambda: contigs, reference, aligner, MotifSet(), mask).summary()
             return [depth, replicate, *(found[column] for column in _COLUMNS)]
 
@@ -72,3 +65,19 @@ def depth_curve(
                 "reference": reference.statistics(),
             },
         )
+
+
+def _sample_pools(part: Path, seed: int) -> tuple[list[int], list[Pool]]:
+    """The depths that half of the covered genome reaches, and in order some pools that reach them all."""
+    counts = store.segment_counts(part)
+
+    def sample(depth: int, key: Callable[[int], int | tuple[int, int]]) -> list[Pool]:
+        anchors = sorted((anchor for anchor, count in counts.items() if count >= depth), key=key)
+        pools = (pool for own in store.read_pools(part, anchors, depth) for pool in own if len(pool.pieces) >= depth)
+        return next(batches((pool.capped(_POOL) for pool in pools), _BASES, lambda pool: pool.end - pool.start), [])
+
+    scattered = sample(DEPTHS[0], lambda anchor: stable_hash(seed, anchor))
+    depths = np.repeat([len(pool.pieces) for pool in scattered], [pool.end - pool.start for pool in scattered] or 0)
+    reached = [depth for depth in DEPTHS if len(depths) >= _MIN_BASES and np.median(depths) >= depth]
+    pools = sample(reached[-1], lambda anchor: (stable_hash(seed, anchor // _RUN), anchor)) if reached else []
+    return reached, sorted(pools)

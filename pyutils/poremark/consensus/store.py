@@ -10,8 +10,18 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from poremark.consensus.belonging import Block
+from poremark.consensus.pools import Pool, pool_segments
 from poremark.consensus.segments import Segment
 from poremark.errors import reading, writing
+
+_BLOCKS_FILE = "blocks"
+# Far more than a window uses, so that a shallow amplicon is still seen beside a deep one.
+_MOST_SEGMENTS = 5_000
+
+
+def _slots(count: int) -> str:
+    return ", ".join("?" * count)
 
 
 def _connect(path: Path, mode: str) -> sqlite3.Connection:
@@ -22,20 +32,45 @@ def _connect(path: Path, mode: str) -> sqlite3.Connection:
 
 
 class SegmentWriter:
-    """Writes `part_N.sqlite` files, each holding a run of `anchors_per_part` windows."""
+    """Writes `part_N.sqlite` files, each holding the windows of `part_bases` of the genome.
 
-    def __init__(self, folder: Path, anchors_per_part: int) -> None:
-        self._folder, self._anchors_per_part = folder, anchors_per_part
+    Until it is closed it also keeps the alignments' blocks, from which foreign reads are found.
+    """
+
+    def __init__(self, folder: Path, part_bases: int) -> None:
+        self._folder, self._part_bases = folder, part_bases
         self._parts: dict[int, sqlite3.Connection] = {}
+        self._blocks = _connect(folder / _BLOCKS_FILE, "rwc")
+        self._blocks.execute(f"CREATE TABLE blocks (contig, {', '.join(Block._fields)})")
 
     @writing("the read segments", sqlite3.OperationalError)
-    def add(self, segments: Iterable[Segment]) -> None:
-        for number, members in groupby(segments, lambda segment: segment.anchor // self._anchors_per_part):
-            self._part(number).executemany("INSERT INTO segments VALUES (?, ?, ?, ?, ?)", members)
+    def add(self, segments: Iterable[Segment], blocks: Iterable[tuple[str, Block]]) -> None:
+        for number, members in groupby(segments, lambda segment: segment.anchor // self._part_bases):
+            self._part(number).executemany(f"INSERT INTO segments VALUES ({_slots(len(Segment._fields))})", members)
+        rows = ((contig, *block) for contig, block in blocks)
+        self._blocks.executemany(f"INSERT INTO blocks VALUES ({_slots(1 + len(Block._fields))})", rows)
+
+    def blocks_by_contig(self) -> Iterator[tuple[str, Iterator[tuple[int, ...]]]]:
+        with writing("the read segments", sqlite3.OperationalError):
+            self._blocks.execute("CREATE INDEX by_contig ON blocks (contig)")
+        for contig, rows in groupby(self._blocks.execute("SELECT * FROM blocks ORDER BY contig"), lambda row: row[0]):
+            yield contig, (row[1:] for row in rows)
+
+    def pools_at(self, anchor: int) -> list[Pool]:
+        part = self._parts.get(anchor // self._part_bases)
+        return _pools(part, anchor, min_depth=1) if part else []
+
+    @writing("the read segments", sqlite3.OperationalError)
+    def remove(self, alignments: set[int]) -> None:
+        for part in self._parts.values() if alignments else ():
+            part.create_function("is_removed", 1, alignments.__contains__)
+            part.execute("DELETE FROM segments WHERE is_removed(alignment)")
 
     @writing("the read segments", sqlite3.OperationalError)
     def close(self) -> list[Path]:
         """Gives the parts in order; there is always at least one."""
+        self._blocks.close()
+        (self._folder / _BLOCKS_FILE).unlink()
         self._part(min(self._parts, default=0))
         for part in self._parts.values():
             part.commit()
@@ -55,17 +90,22 @@ class SegmentWriter:
         return self._parts[number]
 
 
-def window_depths(part: Path) -> dict[int, int]:
+def segment_counts(part: Path) -> dict[int, int]:
+    """For each anchor, in order. Only where reads are long is this their depth."""
     with reading(part, "read segments"), closing(_connect(part, "ro")) as database:
         return dict(database.execute("SELECT anchor, count(*) FROM segments GROUP BY anchor ORDER BY anchor"))
 
 
-def read_windows(part: Path, anchors: Iterable[int], max_depth: int) -> Iterator[list[Segment]]:
-    """Each window's segments of lowest rank."""
-    query = "SELECT * FROM segments WHERE anchor = ? ORDER BY rank, bases, reverse LIMIT ?"
+def read_pools(part: Path, anchors: Iterable[int], min_depth: int) -> Iterator[list[Pool]]:
+    """The pools of each anchor."""
     with closing(_connect(part, "ro")) as database:
-        for anchor in anchors:
-            yield [Segment(*row) for row in database.execute(query, (anchor, max_depth))]
+        yield from (_pools(database, anchor, min_depth) for anchor in anchors)
+
+
+def _pools(database: sqlite3.Connection, anchor: int, min_depth: int) -> list[Pool]:
+    query = "SELECT * FROM segments WHERE anchor = ? ORDER BY rank, alignment, bases, first LIMIT ?"
+    segments = [Segment(*row) for row in database.execute(query, (anchor, _MOST_SEGMENTS))]
+    return list(pool_segments(segments, min_depth)) if segments else []
 
 
 @writing("the read segments", sqlite3.OperationalError)

@@ -17,8 +17,10 @@ log = logging.getLogger(__name__)
 
 
 class StrandCalls(NamedTuple):
-    """What most reads of each strand have at a site, as on the forward strand: a base, `-` for none, or `+` and a base
-    for one more before it. `votes` of the strand's `reads` make that call."""
+    """What most reads of each strand have at a site, written for the forward strand, and how many of them have it.
+
+    A call is a base, a base in lower case if it comes before the consensus's own, or `-` for none.
+    """
 
     forward_call: str
     forward_votes: int

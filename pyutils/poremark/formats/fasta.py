@@ -68,5 +68,8 @@ def _parse(path: Path) -> Iterator[Contig]:
 
 def write_contigs(contigs: Iterable[Contig], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        for contig in contigs:
-            file.write(f">{contig.name} {contig.description}".rstrip() + f"\n{contig.sequence}\n")
+        file.writelines(map(contig_text, contigs))
+
+
+def contig_text(contig: Contig) -> str:
+    return f">{contig.name} {contig.description}".rstrip() + f"\n{contig.sequence}\n"

@@ -59,8 +59,8 @@ class AssemblyErrors:
         self.profile.add(compared)
         self.records.extend(error_records(contig, compared, self.profile.motifs))
         self.aligned += _folded(contig, hit.contig, [(hit.start, hit.end)])
-        edges = np.flatnonzero(np.diff(compared.scored)) + 1 + compared.origin
-        self.scored += _folded(contig, hit.contig, edges.reshape(-1, 2).tolist())
+        edges = (np.flatnonzero(np.diff(compared.scored)) + 1 + compared.origin).tolist()
+        self.scored += _folded(contig, hit.contig, list(zip(edges[::2], edges[1::2], strict=True)))
         self.clusters += _cluster_sizes(table[:, POSITION])
         self.small_clusters += _cluster_sizes(table[small, POSITION])
         self.inserted.update(small[table[:, OPERATION] == INSERTION].tolist())

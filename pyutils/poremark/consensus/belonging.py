@@ -1,0 +1,153 @@
+"""Finding the alignments whose reads come from somewhere else, by where they leave the reference.
+
+Reads of a control, another organism or a plasmid that the reference lacks align to the stretch that they share with it,
+and all leave at that stretch's edges, while the sample's own reads pass through. At a real difference between sample
+and reference, no reads pass through. Chimeras and noisy ends leave anywhere, and not together.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poremark.alignment.cigar import INSERTION, LARGE_GAP, MATCH, Hit
+from poremark.consensus.anchors import Positions
+from poremark.consensus.segments import LONGEST_ADAPTER, overhangs
+
+Flags = NDArray[np.bool_]
+
+# What lies beyond an end of a block: a large gap and then more of the alignment, nothing but adapters, or more read.
+_GAP, _MOLECULE_END, _DEPARTURE = range(3)
+_JUNCTION_RADIUS, _MOLECULE_END_RADIUS = 50, 15
+_MIN_PILE = 3
+
+
+class Block(NamedTuple):
+    """A stretch of an alignment without a large gap. It is `stray` if most of its read lies beyond both ends."""
+
+    alignment: int
+    start: int
+    end: int
+    left: int
+    right: int
+    stray: bool
+
+
+def blocks_of(alignment: int, hit: Hit, read_length: int) -> Iterator[Block]:
+    left, right = (_DEPARTURE if size >= LONGEST_ADAPTER else _MOLECULE_END for size in overhangs(hit, read_length))
+    stray = left == right == _DEPARTURE and 2 * (hit.query_end - hit.query_start) < read_length
+    (lengths, operations), (starts, _) = hit.cigar.T, hit.row_starts()
+    start = hit.start
+    for row in np.flatnonzero((operations != MATCH) & (lengths >= LARGE_GAP)).tolist():
+        if start < starts[row]:
+            yield Block(alignment, start, int(starts[row]), left, _GAP, stray)
+        start, left = int(starts[row] + lengths[row] * (operations[row] != INSERTION)), _GAP
+    yield Block(alignment, start, hit.end, left, right, stray)
+
+
+@dataclass
+class Belonging:
+    """Alignments by what is known of them. The `foreign` leave at `junctions`, and the `native` pass through there."""
+
+    foreign: set[int] = field(default_factory=set)
+    native: set[int] = field(default_factory=set)
+    junctions: list[int] = field(default_factory=list)
+    # Amplicons that were read as one, with their adapters between them.
+    fused: set[int] = field(default_factory=set)
+    # In short covered stretches that most reads leave, where the sample has no reads to compare them with.
+    marooned: set[int] = field(default_factory=set)
+    marooned_bases: int = 0
+    covered_bases: int = 0
+
+
+class _Blocks:
+    """One contig's blocks as arrays. Side 0 is the left end and side 1 the right."""
+
+    def __init__(self, blocks: Iterable[tuple[int, ...]], length: int) -> None:
+        table = np.fromiter(chain.from_iterable(blocks), np.int64).reshape(-1, len(Block._fields))
+        self.length, self.alignments, self.stray = length, table[:, 0], table[:, 5] > 0
+        # Each block starts on the first lap.
+        self.edges = table[:, 1:3].T - (table[:, 1] - table[:, 1] % length)
+        self.kinds = table[:, 3:5].T
+
+    def whole(self, chosen: Flags) -> Flags:
+        """All the blocks of the chosen blocks' alignments."""
+        return np.isin(self.alignments, self.alignments[chosen])
+
+    def ids(self, chosen: Flags) -> set[int]:
+        return set(self.alignments[chosen].tolist())
+
+    def spanning(self, chosen: Flags, places: Positions, margin: int = 0) -> Positions:
+        """How many of the chosen blocks go on for `margin` bases on both sides of each place."""
+        starts, ends = (
+            np.sort(edges) for edges in self.edges[:, chosen & (np.diff(self.edges, axis=0)[0] > 2 * margin)]
+        )
+        laps = places % self.length + self.length * np.arange(2)[:, None]
+        return (np.searchsorted(starts, laps - margin, side="right") - np.searchsorted(ends, laps + margin)).sum(axis=0)
+
+    def ending_near(self, side: int, kind: int, radius: int) -> Positions:
+        """For that end of each block, how many blocks end near it in this way."""
+        places = self.edges[side] % self.length
+        ends = np.sort(places[self.kinds[side] == kind])
+        ends = np.concatenate([ends - self.length, ends, ends + self.length])
+        return np.searchsorted(ends, places + radius, side="right") - np.searchsorted(ends, places - radius)
+
+
+def judge_contig(rows: Iterable[tuple[int, ...]], length: int) -> Belonging:
+    """From all the `Block`s on one contig."""
+    blocks = _Blocks(rows, length)
+    piled = np.array([_departs_in_a_pile(blocks, side) for side in (0, 1)])
+    witnesses = ~blocks.whole(piled[0] | piled[1]) & ~blocks.stray
+    contradicted = np.array([_is_passed_by(witnesses, blocks, side) for side in (0, 1)]) & (blocks.kinds == _DEPARTURE)
+    left, right = (blocks.whole(side) for side in contradicted)
+    foreign = contradicted & (piled | blocks.stray & left & right)
+    junctions = np.unique(blocks.edges[foreign] % length)
+    laps = np.concatenate([junctions, junctions + length])
+    passed = np.searchsorted(laps, blocks.edges[1] - _JUNCTION_RADIUS) > np.searchsorted(
+        laps, blocks.edges[0] + _JUNCTION_RADIUS
+    )
+    found = Belonging(blocks.ids(foreign.any(axis=0)), blocks.ids(witnesses & passed), junctions.tolist())
+    found.fused = blocks.ids(_goes_on_where_molecules_end(blocks, 0) | _goes_on_where_molecules_end(blocks, 1))
+    _find_marooned(blocks, piled, found)
+    return found
+
+
+def _departs_in_a_pile(blocks: _Blocks, side: int) -> Flags:
+    """More reads leave there than the contig's rate of chimeras and noisy ends explains."""
+    departs = blocks.kinds[side] == _DEPARTURE
+    rate = departs.sum() / max(1, np.diff(blocks.edges, axis=0).sum())
+    depths = blocks.spanning(np.ones_like(departs), blocks.edges[side])
+    expected = 2 * _JUNCTION_RADIUS * rate * depths
+    enough = np.maximum(_MIN_PILE, 1 + expected + 4 * np.sqrt(expected))
+    return departs & (blocks.ending_near(side, _DEPARTURE, _JUNCTION_RADIUS) >= enough)
+
+
+def _is_passed_by(witnesses: Flags, blocks: _Blocks, side: int) -> Flags:
+    """Whether most of the reads just beyond that end of each block come straight through it."""
+    places = blocks.edges[side]
+    beyond = blocks.spanning(np.ones_like(witnesses), places + 2 * _JUNCTION_RADIUS * (1 if side else -1))
+    through = blocks.spanning(witnesses, places, _JUNCTION_RADIUS)
+    return (through > 0) & (2 * through >= beyond)
+
+
+def _goes_on_where_molecules_end(blocks: _Blocks, side: int) -> Flags:
+    ending, going_on = (blocks.ending_near(side, kind, _MOLECULE_END_RADIUS) for kind in (_MOLECULE_END, _GAP))
+    return (blocks.kinds[side] == _GAP) & (ending >= np.maximum(_MIN_PILE, 2 * going_on))
+
+
+def _find_marooned(blocks: _Blocks, piled: Flags, found: Belonging) -> None:
+    # Reads run off the ends of any contig that is only part of a molecule.
+    places = blocks.edges % blocks.length
+    leaves = blocks.whole((piled & (np.minimum(places, blocks.length - places) > _JUNCTION_RADIUS)).any(axis=0))
+    order = np.argsort(blocks.edges[0], kind="stable")
+    starts, ends = blocks.edges[:, order]
+    firsts = np.flatnonzero(starts > np.append(-np.inf, np.maximum.accumulate(ends)[:-1] + 2 * _JUNCTION_RADIUS))
+    for members, end in zip(np.split(order, firsts[1:]), np.maximum.reduceat(ends, firsts).tolist(), strict=True):
+        size = end - int(blocks.edges[0, members[0]])
+        found.covered_bases += size
+        if 2 * size < blocks.length and 2 * leaves[members].sum() > len(members):
+            found.marooned.update(blocks.alignments[members].tolist())
+            found.marooned_bases += size
