@@ -28,7 +28,7 @@ workflow {
     SCORE_READS(plan, CALL.out.calls)
     CONSENSUS(plan, CALL.out.calls)
     POLISH(plan, CONSENSUS.out.assemblies, CALL.out.calls)
-    SCORE_ASSEMBLIES(plan, CONSENSUS.out.assemblies.mix(POLISH.out.assemblies), CALL.out.calls)
+    SCORE_ASSEMBLIES(plan, CONSENSUS.out.with_companions.mix(POLISH.out.assemblies), CALL.out.calls)
 
     context = TRUTH.out.results.mix(DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results)
     consensus = SCORE_ASSEMBLIES.out.results.mix(CONSENSUS.out.results, POLISH.out.results)

@@ -54,7 +54,7 @@ process JOIN_WINDOWS {
     tuple val(job), val(min_depth), path(tables, stageAs: 'staged/windows/*'), path(reference, stageAs: 'staged/reference/*')
 
     output:
-    tuple val(job), path('consensus.fasta'), emit: fasta
+    tuple val(job), path('consensus.fasta'), path('{plain_consensus.fasta,plain_strand_sites.tsv,consensus.fasta.companions.json}'), emit: fasta
     path 'consensus_gaps.tsv'
 
     script:
@@ -64,7 +64,7 @@ process JOIN_WINDOWS {
 
     stub:
     """
-    touch consensus.fasta consensus_gaps.tsv
+    touch consensus.fasta consensus_gaps.tsv plain_consensus.fasta plain_strand_sites.tsv consensus.fasta.companions.json
     """
 }
 
@@ -184,10 +184,13 @@ workflow CONSENSUS {
             .map { job, repeats, set, settings -> [job, settings.seed, repeats.toSorted { repeat -> repeat.name }, set.sample.reference] }
     )
 
-    assemblies = JOIN_WINDOWS.out.fasta.mix(WICK_FINAL.out).map { job, fasta -> [job, 'consensus', fasta] } // [job, stage, FASTA]
+    // [job, stage, FASTA, companions]: the plain consensus, the strand sites and their list, which Wick's protocol lacks.
+    with_companions = JOIN_WINDOWS.out.fasta.mix(WICK_FINAL.out.map { job, fasta -> [job, fasta, []] }).map { job, fasta, companions -> [job, 'consensus', fasta, companions] }
+    assemblies = with_companions.map { job, stage, fasta, _companions -> [job, stage, fasta] }
     results = DEPTH_CURVE.out
 
     emit:
     assemblies
+    with_companions
     results
 }

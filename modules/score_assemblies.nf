@@ -8,7 +8,7 @@ process FIND_ERRORS {
     publishDir path: { "${params.outdir}/consensus/${job.sample}/${job.id}" }, mode: 'copy', overwrite: true
 
     input:
-    tuple val(job), val(stage), val(motifs), path(assembly, stageAs: 'staged/assembly/*'), path(reference, stageAs: 'staged/reference/*'), path(tested, stageAs: 'staged/tested/*'), path(mask, stageAs: 'staged/mask/*')
+    tuple val(job), val(stage), val(motifs), path(assembly, stageAs: 'staged/assembly/*'), path(companions, stageAs: 'staged/assembly/*'), path(reference, stageAs: 'staged/reference/*'), path(tested, stageAs: 'staged/tested/*'), path(mask, stageAs: 'staged/mask/*')
 
     output:
     path "${stage}_errors"
@@ -28,13 +28,14 @@ process FIND_ERRORS {
 workflow SCORE_ASSEMBLIES {
     take:
     plan
-    assemblies
+    assemblies // [job, stage, FASTA], and a list of the FASTA's companions if it has any
     calls
 
     main:
+    accompanied = assemblies.map { row -> row.size() == 3 ? row + [[]] : row }
     FIND_ERRORS(
-        assemblies.combine(calls.map { set -> [set.job, set.sample] }, by: 0).combine(plan).map { job, stage, fasta, sample, p ->
-            [job, stage, p.settings.motifs, fasta, sample.reference, sample.tested, sample.mask]
+        accompanied.combine(calls.map { set -> [set.job, set.sample] }, by: 0).combine(plan).map { job, stage, fasta, companions, sample, p ->
+            [job, stage, p.settings.motifs, fasta, companions, sample.reference, sample.tested, sample.mask]
         }
     )
 

@@ -15,8 +15,8 @@ Positions = NDArray[np.int64]
 _ANCHOR_SPACING, _ANCHOR_LEEWAY = 300, 60
 _CUT_SPACING, _CUT_LEEWAY = 25, 8
 _PROBE, _REPEAT_REACH = 12, 5000
-# A run of three bases, or of four pairs, scores more than this.
-_MAX_REPETITION = 0.9
+# A place inside a run of four bases scores more than this.
+_MAX_REPETITION = 1.7
 _END_CLEARANCE = 20
 
 

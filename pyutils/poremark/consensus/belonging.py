@@ -19,8 +19,9 @@ from poremark.consensus.segments import LONGEST_ADAPTER, overhangs
 
 Flags = NDArray[np.bool_]
 
-# What lies beyond an end of a block: a large gap and then more of the alignment, nothing but adapters, or more read.
-_GAP, _MOLECULE_END, _DEPARTURE = range(3)
+# What lies beyond an end of a block: a large gap, or a long stretch of other sequence in the reference's place, and
+# then more of the alignment; or else only adapters; or more of the read, which does not align there.
+_GAP, _DETOUR, _MOLECULE_END, _DEPARTURE = range(4)
 _JUNCTION_RADIUS, _MOLECULE_END_RADIUS = 50, 15
 _MIN_PILE = 3
 
@@ -43,8 +44,11 @@ def blocks_of(alignment: int, hit: Hit, read_length: int) -> Iterator[Block]:
     start = hit.start
     for row in np.flatnonzero((operations != MATCH) & (lengths >= LARGE_GAP)).tolist():
         if start < starts[row]:
-            yield Block(alignment, start, int(starts[row]), left, _GAP, stray)
-        start, left = int(starts[row] + lengths[row] * (operations[row] != INSERTION)), _GAP
+            replaced = operations[row + 1] != MATCH and lengths[row : row + 2].min() >= LONGEST_ADAPTER
+            beyond = _DETOUR if replaced else _GAP
+            yield Block(alignment, start, int(starts[row]), left, beyond, stray)
+            left = beyond
+        start = int(starts[row] + lengths[row] * (operations[row] != INSERTION))
     yield Block(alignment, start, hit.end, left, right, stray)
 
 
@@ -72,6 +76,7 @@ class _Blocks:
         # Each block starts on the first lap.
         self.edges = table[:, 1:3].T - (table[:, 1] - table[:, 1] % length)
         self.kinds = table[:, 3:5].T
+        self.leaves = np.isin(self.kinds, (_DETOUR, _DEPARTURE))
 
     def whole(self, chosen: Flags) -> Flags:
         """All the blocks of the chosen blocks' alignments."""
@@ -88,10 +93,10 @@ class _Blocks:
         laps = places % self.length + self.length * np.arange(2)[:, None]
         return (np.searchsorted(starts, laps - margin, side="right") - np.searchsorted(ends, laps + margin)).sum(axis=0)
 
-    def ending_near(self, side: int, kind: int, radius: int) -> Positions:
-        """For that end of each block, how many blocks end near it in this way."""
+    def ending_near(self, side: int, chosen: Flags, radius: int) -> Positions:
+        """For that end of each block, how many of the chosen blocks end near it."""
         places = self.edges[side] % self.length
-        ends = np.sort(places[self.kinds[side] == kind])
+        ends = np.sort(places[chosen])
         ends = np.concatenate([ends - self.length, ends, ends + self.length])
         return np.searchsorted(ends, places + radius, side="right") - np.searchsorted(ends, places - radius)
 
@@ -101,7 +106,7 @@ def judge_contig(rows: Iterable[tuple[int, ...]], length: int) -> Belonging:
     blocks = _Blocks(rows, length)
     piled = np.array([_departs_in_a_pile(blocks, side) for side in (0, 1)])
     witnesses = ~blocks.whole(piled[0] | piled[1]) & ~blocks.stray
-    contradicted = np.array([_is_passed_by(witnesses, blocks, side) for side in (0, 1)]) & (blocks.kinds == _DEPARTURE)
+    contradicted = np.array([_is_passed_by(witnesses, blocks, side) for side in (0, 1)]) & blocks.leaves
     left, right = (blocks.whole(side) for side in contradicted)
     foreign = contradicted & (piled | blocks.stray & left & right)
     junctions = np.unique(blocks.edges[foreign] % length)
@@ -111,31 +116,34 @@ def judge_contig(rows: Iterable[tuple[int, ...]], length: int) -> Belonging:
     )
     found = Belonging(blocks.ids(foreign.any(axis=0)), blocks.ids(witnesses & passed), junctions.tolist())
     found.fused = blocks.ids(_goes_on_where_molecules_end(blocks, 0) | _goes_on_where_molecules_end(blocks, 1))
-    _find_marooned(blocks, piled, found)
+    _find_marooned(blocks, piled & (blocks.kinds == _DEPARTURE), found)
     return found
 
 
 def _departs_in_a_pile(blocks: _Blocks, side: int) -> Flags:
     """More reads leave there than the contig's rate of chimeras and noisy ends explains."""
-    departs = blocks.kinds[side] == _DEPARTURE
+    departs = blocks.leaves[side]
     rate = departs.sum() / max(1, np.diff(blocks.edges, axis=0).sum())
     depths = blocks.spanning(np.ones_like(departs), blocks.edges[side])
     expected = 2 * _JUNCTION_RADIUS * rate * depths
     enough = np.maximum(_MIN_PILE, 1 + expected + 4 * np.sqrt(expected))
-    return departs & (blocks.ending_near(side, _DEPARTURE, _JUNCTION_RADIUS) >= enough)
+    return departs & (blocks.ending_near(side, departs, _JUNCTION_RADIUS) >= enough)
 
 
 def _is_passed_by(witnesses: Flags, blocks: _Blocks, side: int) -> Flags:
-    """Whether most of the reads just beyond that end of each block come straight through it."""
+    """Whether witnesses go straight through that end of each block, and far outnumber the other reads beyond it.
+
+    In a rearranged strain, the reads on both sides of a junction leave, and only those that end in a repeat do not.
+    """
     places = blocks.edges[side]
-    beyond = blocks.spanning(np.ones_like(witnesses), places + 2 * _JUNCTION_RADIUS * (1 if side else -1))
-    through = blocks.spanning(witnesses, places, _JUNCTION_RADIUS)
-    return (through > 0) & (2 * through >= beyond)
+    others = blocks.spanning(~witnesses, places + 2 * _JUNCTION_RADIUS * (1 if side else -1))
+    return blocks.spanning(witnesses, places, _JUNCTION_RADIUS) > 2 * others
 
 
 def _goes_on_where_molecules_end(blocks: _Blocks, side: int) -> Flags:
-    ending, going_on = (blocks.ending_near(side, kind, _MOLECULE_END_RADIUS) for kind in (_MOLECULE_END, _GAP))
-    return (blocks.kinds[side] == _GAP) & (ending >= np.maximum(_MIN_PILE, 2 * going_on))
+    ends, goes_on = blocks.kinds[side] == _MOLECULE_END, np.isin(blocks.kinds[side], (_GAP, _DETOUR))
+    ending, going_on = (blocks.ending_near(side, chosen, _MOLECULE_END_RADIUS) for chosen in (ends, goes_on))
+    return goes_on & (ending >= np.maximum(_MIN_PILE, 2 * going_on))
 
 
 def _find_marooned(blocks: _Blocks, piled: Flags, found: Belonging) -> None:
