@@ -73,7 +73,7 @@ def test_strand_sites_are_the_planted_ones_on_whichever_truth_is_scored(built, t
     (tmp_path / "mask.bed").write_text("c\t0\t1000\n")
     options = "--reference", write_fasta(tmp_path / "truth.fa", {"c": truth}), "--mask", tmp_path / "mask.bed"
     run("poremark-score-assembly", folder / "x.fasta", *options, "-o", tmp_path / "out")
-    planted = [m.start() + 3 for m in re.finditer("(?=GCATC|TCATG|GATGC|CATGA)", truth) if m.start() > 1000]
+    planted = [m.start() + 3 for m in re.finditer("(?=GCATC|TCATG|GATGC|CATGA)", truth + truth[:4]) if m.start() > 1000]
     listed = [int(row["position"]) for row in table(tmp_path / "out/plain/strand_sites.tsv")]
     assert set(listed) <= set(planted) and len(listed) >= 0.85 * len(planted)
     own, plain = summary(tmp_path / "out"), summary(tmp_path / "out/plain")
