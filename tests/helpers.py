@@ -43,6 +43,13 @@ def revcomp(sequence):
     return sequence[::-1].translate(str.maketrans("ACGT", "TGCA"))
 
 
+def substituted(genome, positions):
+    bases = list(genome)
+    for position in positions:
+        bases[position] = "CGTA"["ACGT".index(bases[position])]
+    return "".join(bases)
+
+
 def with_errors(rng, sequence, rate):
     """Equal shares of substitutions, deletions and insertions."""
     bases = []

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helpers import random_dna, run, summary, with_errors, write_fasta
+from helpers import random_dna, run, substituted, summary, with_errors, write_fasta
 
 CONTIG = "=chr<b>1"
 READS = 120
@@ -18,13 +18,6 @@ ASSEMBLIES = {
     "dirty": [*SHARED, *range(250, 40_000, 500)],
     "polished": [*SHARED, *range(250, 5_000, 500), 7_777, 8_888, 9_999],
 }
-
-
-def substituted(genome, positions):
-    bases = list(genome)
-    for position in positions:
-        bases[position] = "CGTA"["ACGT".index(bases[position])]
-    return "".join(bases)
 
 
 def write_calls(path, rng, pieces, rate):
@@ -84,7 +77,7 @@ class Results:
         for name, text in tables.items():
             (home / name.replace("_", ".")).write_text(text)
 
-    def add_selection(self, sample="bug", chemistry="DNA, R9.4.1, 4000 Hz"):
+    def add_selection(self, sample="bug", chemistry="DNA, R9.4.1, 4000 Hz", **changes):
         fields = {
             "sample": sample,
             "role": "both",
@@ -100,9 +93,9 @@ class Results:
             "reference": summary(self.scored / "good")["reference"],
             "contig_lengths": {CONTIG: 40_000},
         }
-        self.write("selection", fields, tested_bed=f"{CONTIG}\t10000\t30000\n")
+        self.write("selection", fields | changes, tested_bed=f"{CONTIG}\t10000\t30000\n")
 
-    def add_training(self, name="trained", parent="stock", sample="bug", group=None):
+    def add_training(self, name="trained", parent="stock", sample="bug", group=None, **changes):
         check = {"validation_loss": 0.3, "validation_identity": 0.9}
         funnel = {"reads": 170, "training_chunks": 900, "validation_chunks": 100}
         fields = {
@@ -132,7 +125,7 @@ class Results:
         }
         self.write(
             "training",
-            fields,
+            fields | changes,
             training_tsv="subset\tchunks_seen\ttraining_loss\tvalidation_loss\tvalidation_identity\n"
             "1\t0\t\t0.4\t0.9\n1\t450\t0.3\t0.3\t0.91\n2\t900\t0.2\t0.25\t0.92\n",
             calibration_tsv="stage\treported_quality\tobserved_quality\nbefore\t15\t10\nafter\t10\t10\n",

@@ -42,7 +42,7 @@ def test_runs_merge_in_any_order_and_keep_their_provenance(results, tmp_path):
 def test_reads_that_one_basecaller_lacks_count_as_zero(results):
     results.add("good", "whole")
     (results.add("partial", "picky") / "reads.npy").unlink()
-    rows = {row["basecaller"]: row for row in table(results.report() / "summary.tsv")}
+    rows = {row["basecaller"]: row for row in table(results.report("--headline", "median") / "summary.tsv")}
     own, other = (
         {r["read_id"]: float(r["identity"]) for r in table(results.scored / name / "reads.tsv")}
         for name in ("partial", "good")
@@ -103,3 +103,32 @@ def test_results_without_simplex_reads_still_make_a_report(results):
 def test_a_run_in_which_all_failed_names_the_failures(results):
     results.report(failures=[{"sample": "bug", "basecaller": "guppy", "stage": "basecalling", "message": "no licence"}])
     assert "<b>guppy</b> on bug, at basecalling: no licence" in (results.folder / "report.html").read_text()
+
+
+def test_results_of_the_first_release_open_whole_alone_and_beside_new_ones(data, results, tmp_path):
+    released = data.parent / "released/c9982fd/demo-results"
+    results.add("good", "new")
+    for name, folders in {"alone": [released], "merged": [released, results.folder]}.items():
+        run("poremark-report", *folders, "-o", tmp_path / f"{name}.html", "--tables", tmp_path / name)
+        rows = {(row["sample"], row["basecaller"]): row for row in table(tmp_path / name / "summary.tsv")}
+        for stored in table(released / "summary.tsv"):
+            assert rows[stored["sample"], stored["basecaller"]].items() >= stored.items()
+        assert {path.name for path in (released / "tables").iterdir()} <= {
+            path.name for path in (tmp_path / name / "tables").iterdir()
+        }
+    run(
+        "poremark-report",
+        released,
+        "--headline",
+        "errors",
+        "-o",
+        tmp_path / "errors.html",
+        "--tables",
+        tmp_path / "errors",
+    )
+    for name in ("alone", "errors"):
+        findings = summary(tmp_path / name)["verdict"]["samples"]["methylated"]
+        assert [finding["choice"] for finding in findings[:3]] == ["trained_methylated"] * 3
+    pair = table(tmp_path / "errors/tables/paired_reads.tsv")[0]
+    new, old = (summary(released / "reads/methylated" / name)["errors"] for name in ("trained_methylated", "starter"))
+    assert float(pair["fewer_errors"]) == pytest.approx(1 - new / old, abs=0.02)

@@ -21,6 +21,7 @@ def folder(module_results):
         motifs = results.add(reads, name, SAMPLE, speed=results.speed(rate)) / "motifs.tsv"
         motifs.write_text(motifs.read_text() + "CCWGG\t2\t80\t0.2\t0.02\t0.02\t10\t-50\n")
         results.add(assembly, name, SAMPLE)
+        results.add(assembly, name, SAMPLE, stage="plain", strand_disagreements=3)
     results.add("poor", NUMERIC, SAMPLE, speed=results.speed(2e7))
     results.add("polished", FORMULA, SAMPLE, stage="racon")
     results.add("partial", NUMERIC, SAMPLE, duplex=True, duplex_rate=0.3)

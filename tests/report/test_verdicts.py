@@ -14,6 +14,12 @@ def cases(module_results):
     for sample, calls, assemblies in [
         ("win", {"stock": "poor", "trained": "good"}, {"stock": "dirty", "trained": "clean"}),
         ("tie", {"stock": "good", "trained": "twin"}, {"stock": "clean", "trained": "clean"}),
+        ("unchanged", {"stock": "good", "trained": "good"}, {}),
+        (
+            "outdone",
+            {"stock": "poor", "trained": "good", "sup": "twin"},
+            {"stock": "dirty", "trained": "dirty", "sup": "clean"},
+        ),
         ("regression", {"stock": "good", "trained": "poor"}, {}),
         ("unbuilt", {"stock": "poor", "trained": "good"}, {"stock": "clean"}),
         ("mixed", {"stock": "poor", "trained": "good"}, {"stock": "clean", "trained": "dirty"}),
@@ -25,7 +31,7 @@ def cases(module_results):
             results.add(source, basecaller, sample)
     results.add("polished", "b", "suspect", stage="racon")
     results.add("good", "slow", "three", speed=results.speed(1e5))
-    results.add("twin", "quick", "three", speed=results.speed(4e5))
+    results.add("good", "quick", "three", speed=results.speed(4e5))
     results.add("poor", "quickest", "three", speed=results.speed(1e6))
     results.add("good", "slow", "unlimited", speed=results.speed(1e5) | {"threads": None})
     results.add("poor", "quick", "unlimited", speed=results.speed(1e7) | {"threads": None})
@@ -58,14 +64,20 @@ def lead(row):
     return [float(row[f"identity_lead{end}"]) for end in ("", "_low", "_high")]
 
 
+def errors_of(cases, name):
+    return summary(cases.scored / name)["small_errors"]
+
+
 def test_clear_win(cases):
     (pair,) = rows(cases, "tables/paired_reads.tsv", sample="win")
-    expected = interval_of_median(differences(cases, "good", "poor"), 0.025)
     assert (pair["leader"], pair["leader_is"]) == ("trained", "better")
-    assert lead(pair) == pytest.approx(expected, abs=1e-6)
+    fewer = [100 * float(pair[f"fewer_errors{end}"]) for end in ("", "_low", "_high")]
+    assert fewer[0] == pytest.approx(100 - 100 * errors_of(cases, "good") / errors_of(cases, "poor"), abs=0.5)
     found = cases.findings("win")
     assert [found[topic]["headline"] for topic in ("Reads", "Assemblies")] == ["Use trained"] * 2
-    assert "{:.2f} points (95% interval {:.2f} to {:.2f})".format(*(100 * x for x in expected)) in str(found["Reads"])
+    assert "{:.0f}% fewer errors ({:.0f} to {:.0f}) than stock, from as many bases".format(*fewer) in str(
+        found["Reads"]
+    )
     (windows,) = rows(cases, "tables/paired_consensus.tsv", sample="win")
     assert float(windows["fewer_errors_per_mb"]) == pytest.approx((81 - 2) / 0.04)
     assert found["Training"]["headline"] == "Adopt trained"
@@ -77,14 +89,21 @@ def test_adopting_without_the_consensus_that_was_asked_for_is_flagged(cases):
     assert "rests on reads alone" in cases.findings("unbuilt")["Training"]["cautions"][0]
 
 
-def test_tie(cases):
+def test_equivalent_too_little_data_and_keeping_the_stock_model_are_three_verdicts(cases):
     (pair,) = rows(cases, "tables/paired_reads.tsv", sample="tie")
     assert lead(pair)[1] < 0 < lead(pair)[2]
     found = cases.findings("tie")
-    assert {(found[t]["headline"], found[t]["choice"]) for t in ("Reads", "Assemblies")} == {
-        ("No detectable difference", None)
-    }
-    assert found["Training"]["headline"] == "Keep the stock model: no detectable gain"
+    assert [(found[topic]["headline"], found[topic]["choice"]) for topic in ("Reads", "Assemblies", "Training")] == [
+        ("Too little data to tell", None),
+        ("Equivalent accuracy", None),
+        ("Too little data to tell whether to adopt trained", None),
+    ]
+    assert cases.findings("unchanged")["Training"]["headline"] == "trained is equivalent to stock"
+
+
+def test_a_model_is_not_adopted_while_a_stock_model_is_ahead_for_assemblies(cases):
+    training = cases.findings("outdone")["Training"]
+    assert (training["headline"], training["choice"], training["command"]) == ("Keep the stock model sup", "sup", None)
 
 
 def test_harmful_training_is_reported_as_worse(cases):
@@ -98,26 +117,61 @@ def test_harmful_training_is_reported_as_worse(cases):
 
 
 def test_mean_change_inside_and_outside_the_group(cases):
-    win, tie = (statistics.median(differences(cases, *pair)) for pair in [("good", "poor"), ("twin", "good")])
+    good, twin, poor = (errors_of(cases, name) for name in ("good", "twin", "poor"))
+    win, tie, loss = 1 - good / poor, 1 - twin / good, 1 - poor / good
     changes = {
-        row["inside_group"]: float(row["mean_identity_change"]) for row in rows(cases, "tables/training_groups.tsv")
+        row["inside_group"]: float(row["mean_fewer_errors"]) for row in rows(cases, "tables/training_groups.tsv")
     }
-    assert changes == pytest.approx({"True": (win + tie) / 2, "False": win / 3}, abs=1e-6)
+    assert changes == pytest.approx({"True": (win + tie) / 2, "False": (3 * win + loss) / 5}, abs=0.02)
     assert summary(cases.folder)["verdict"]["answer"] == "The best basecaller for reads depends on the sample"
 
 
-def test_best_of_three_is_corrected_and_ties_go_to_the_faster(cases):
+def test_without_a_winner_intervals_allow_for_every_pair(cases):
     (pair,) = rows(cases, "tables/paired_reads.tsv", sample="three", basecaller="quickest")
-    gaps = differences(cases, {"slow": "good", "quick": "twin"}[pair["leader"]], "poor")
-    assert lead(pair) == pytest.approx(interval_of_median(gaps, 0.025 / 3), abs=1e-6)
-    assert lead(pair) != pytest.approx(interval_of_median(gaps, 0.025), abs=1e-6)
+    (alone,) = rows(cases, "tables/paired_reads.tsv", sample="win")
+    assert float(pair["confidence"]) == pytest.approx(1 - 0.05 / 3)
+    assert lead(pair)[0] == lead(alone)[0] and lead(pair)[1] < lead(alone)[1]
     found = cases.findings("three")
-    assert set(found["Reads"]["headline"].removeprefix("No detectable difference between ").split(" and ")) == {
-        "slow",
-        "quick",
-    }
-    ratio = {"slow": "10.0", "quick": "2.5"}[pair["leader"]]
-    assert found["Speed"]["headline"] == f"{pair['leader']} takes {ratio} times as long as quickest"
+    assert found["Reads"]["headline"] == "Equivalent accuracy of quick and slow"
+    assert found["Speed"]["headline"] == "quick takes 2.5 times as long as quickest"
+
+
+def test_the_median_headline_ranks_by_wicks_identity(results):
+    results.add("good", "a")
+    results.add("poor", "b")
+    results.report("--headline", "median")
+    (pair,) = rows(results, "tables/paired_reads.tsv")
+    expected = interval_of_median(differences(results, "good", "poor"), 0.025)
+    assert lead(pair) == pytest.approx(expected, abs=1e-6)
+    assert "{:+.2f} points ({:+.2f} to {:+.2f})".format(*(100 * x for x in expected)) in str(
+        results.findings()["Reads"]
+    )
+
+
+def test_models_trained_earlier_are_judged_as_trained(results):
+    for sample, has_record in [("recorded", True), ("unrecorded", False)]:
+        results.add("good", "mine", sample)
+        results.add("twin", "other", sample)
+        results.add("poor", "parent", sample, speed=results.speed(1e5) | {"model_sha256": "abc"})
+        given = [{"basecaller": "mine", "parent_sha256": "abc", "has_record": has_record}]
+        results.add_selection(sample, role="test", trained_models=given)
+    results.report()
+    assert [(row["compared_with"], row["held_out"]) for row in rows(results, "tables/trained_models.tsv")] == [
+        ("parent", "True"),
+        ("parent", "False"),
+    ]
+    for topic in ("Reads", "Training"):
+        assert "cannot be checked" in str(results.findings("unrecorded")[topic]["cautions"])
+        assert "cannot be checked" not in str(results.findings("recorded")[topic])
+
+
+def test_a_model_that_did_not_improve_is_reported_and_gets_no_card(results):
+    results.add("good", "stock")
+    results.add_training(exported=False, advice="Give ten times as many reads.")
+    results.report()
+    training = results.findings()["Training"]
+    assert (training["choice"], training["command"]) == ("stock", None) and "ten times" in training["sentences"][1]
+    assert not (results.folder / "models").exists()
 
 
 def test_speeds_on_different_hardware_are_not_compared(cases):
@@ -137,7 +191,7 @@ def test_duplex_calls_are_listed_but_never_ranked(cases):
 
 def test_assemblies_are_paired_only_where_both_cover(cases):
     (pair,) = rows(cases, "tables/paired_consensus.tsv", sample="coverage")
-    assert (pair["leader"], pair["windows"]) == ("whole", "10")
+    assert (pair["leader"], pair["compared_bases"]) == ("whole", "10000")
     assert float(pair["fewer_errors_per_mb"]) == pytest.approx((20 - 13) / 0.01)
 
 
@@ -179,6 +233,9 @@ def test_training_is_advised_only_with_a_motif(results):
     motifs = results.add("good", "stock", "methylated") / "motifs.tsv"
     motifs.write_text(motifs.read_text() + "CCWGG\t2\t80\t0.2\t0.02\t0.02\t10\t-50\n")
     results.add("good", "stock", "plain", scored_bases=5_000_000)
+    for sample, in_reads in [("variants", 1.0), ("confirmed", 4.0)]:
+        results.add("good", "stock", sample, scored_bases=5_000_000, motif_enrichment={"CpG": in_reads})
+        results.add("dirty", "stock", sample, errors_by_motif={"CpG": {"motif": "CG", "bases": 2000, "errors": 50}})
     results.add("good", "stock", "shallow")
     results.add("clean", "stock", "shallow", scored_bases=0, small_errors=0, errors=0)
     results.report()
@@ -187,6 +244,7 @@ def test_training_is_advised_only_with_a_motif(results):
         "No particular sign that training would help",
         "Too few reads to judge training",
     ]
+    assert [results.findings(sample)["Training"]["tone"] for sample in ("variants", "confirmed")] == ["neutral", "good"]
     assert results.findings("shallow")["Assemblies"]["headline"] == "Too few reads for a consensus"
     assert "another strain" in str(results.findings("shallow")["Reads"]["cautions"])
     assert rows(results, "summary.tsv", sample="shallow")[0]["consensus_errors"] == ""

@@ -61,9 +61,9 @@ class Pair:
             fewer_errors=ratio.complement(),
             gain=rate_difference(theirs, mine, counts.bases, tail),
             tail=tail,
-            errors=(int(mine.sum()), int(theirs.sum())),
+            errors=(round(mine.sum()), round(theirs.sum())),
             delivered=delivered,
-            bases=int(counts.bases.sum()),
+            bases=round(counts.bases.sum()),
             units=len(counts.bases),
         )
 

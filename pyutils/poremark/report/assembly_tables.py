@@ -51,7 +51,7 @@ def _accuracy_row(study: Study, result: Result) -> Summary:
 
 def _plain_row(result: Result) -> Summary:
     summary = result.summary
-    counts = {field: summary[field] for field in ("scored_bases", "small_errors", "strand_disagreements")}
+    counts = {field: summary.get(field) for field in ("scored_bases", "small_errors", "strand_disagreements")}
     return {**labels(result), **counts, "errors_per_mb": 1e6 * small_error_rate(result)}
 
 

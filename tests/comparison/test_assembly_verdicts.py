@@ -1,0 +1,85 @@
+"""Verdicts on assemblies with planted errors."""
+
+import pytest
+
+from helpers import random_dna, revcomp, substituted
+
+
+def counts(study):
+    return [
+        (row["leader"], row["basecaller"], int(row["leader_errors"]), int(row["errors"]))
+        for row in study.table("tables/paired_consensus")
+    ]
+
+
+def test_a_dense_mask_hides_only_its_own_bases(study):
+    masked, wrong = range(0, 50_000, 60), {"good": range(400, 49_000, 5000), "bad": range(210, 49_000, 500)}
+    mask = study.mask("mask.bed", [(site, site + 1) for site in masked])
+    study.score_assemblies(mask, **{name: substituted(study.genome, sites) for name, sites in wrong.items()})
+    assert study.report()["Assemblies"]["choice"] == "good"
+    assert counts(study) == [("good", "bad", *(len(set(sites) - set(masked)) for sites in wrong.values()))]
+    assert int(study.table("tables/paired_consensus")[0]["compared_bases"]) == 50_000 - len(masked)
+
+
+@pytest.mark.parametrize("contigs", [1, 12])
+def test_contigs_under_a_kilobase_get_a_verdict(study, contigs):
+    amplicons = {f"amplicon{number}": random_dna(study.rng, 700) for number in range(contigs)}
+    study.use_reference(amplicons)
+    study.score_assemblies(good=amplicons, bad={n: substituted(a, range(50, 650, 50)) for n, a in amplicons.items()})
+    assert study.report()["Assemblies"]["choice"] == "good"
+    assert counts(study) == [("good", "bad", 0, 12 * contigs)]
+
+
+def test_a_large_gap_counts_unless_every_basecaller_shares_it(study):
+    parts = ["C" + random_dna(study.rng, 1500) + "G" for _ in range(12)]
+    tail, island = study.genome[:6000], random_dna(study.rng, 800)
+    study.use_reference({"chr": "".join(part + "A" * 60 for part in parts) + tail})
+    # The sample really has an insertion and a deletion.
+    tail = tail[:2000] + island + tail[2000:4000] + tail[4300:]
+    built = {
+        name: "".join(part + "A" * run for part in parts) + tail
+        for name, run in [("near", 58), ("short", 38), ("shortest", 9)]
+    }
+    study.score_assemblies(short=built["short"], shortest=built["shortest"])
+    assert study.report()["Assemblies"]["choice"] == "short"
+    study.score_assemblies(near=built["near"])
+    assert study.report()["Assemblies"]["choice"] == "near"
+    assert sorted(counts(study)) == [("near", "short", 24, 240), ("near", "shortest", 24, 240)]
+
+
+def test_fewer_small_errors_do_not_excuse_a_long_deletion(study):
+    study.score_assemblies(
+        whole=substituted(study.genome, range(300, 49_000, 400)), cut=study.genome[:20_000] + study.genome[23_000:]
+    )
+    finding = study.report()["Assemblies"]
+    assert (finding["headline"], finding["choice"]) == ("No clear winner", None)
+    assert "3,000 in cut" in str(finding["sentences"])
+
+
+def test_a_rotated_and_flipped_circle_is_equivalent_to_itself(study):
+    study.use_reference({"chr circular=true": study.genome})
+    built = substituted(study.genome, range(100, 50_000, 700))
+    study.score_assemblies(a=built, b=revcomp(built[31_234:] + built[:31_234]))
+    assert study.report()["Assemblies"]["headline"] == "Equivalent accuracy"
+
+
+def test_q_falls_as_errors_rise_from_none(study):
+    study.score_assemblies(
+        **{f"errors{n}": substituted(study.genome, range(9000, 9000 * (n + 1), 9000)) for n in (0, 1, 3)}
+    )
+    finding = study.report()["Assemblies"]
+    rows = study.table("summary")
+    assert [float(row["consensus_small_q_score"]) for row in rows] == pytest.approx([50, 46.99, 42.22], abs=0.01)
+    assert f"(at least Q{float(rows[0]['consensus_small_q_score_low']):.1f})" in str(finding["sentences"])
+    assert finding["headline"] == "Too little data to tell"
+
+
+def test_the_plain_consensus_decides_and_a_different_ranking_is_told(study):
+    few, many = (substituted(study.genome, range(300, 49_000, step)) for step in (10_000, 500))
+    study.score_assemblies(one_strand=study.genome, both_strands=substituted(study.genome, range(300, 49_000, 2000)))
+    assert study.report()["Assemblies"]["choice"] == "one_strand"
+    study.score_assemblies(stage="plain", one_strand=many, both_strands=few)
+    finding = study.report()["Assemblies"]
+    assert finding["choice"] == "both_strands"
+    assert "in poremark's own, one_strand has 0 errors and both_strands has 25" in str(finding["sentences"])
+    assert "polished" not in str(finding)

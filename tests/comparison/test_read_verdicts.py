@@ -1,0 +1,201 @@
+"""Verdicts on reads with planted errors and habits."""
+
+import random
+
+import pytest
+
+from helpers import random_dna, revcomp, run, substituted, with_errors, write_fasta
+from poremark.formats.stretches import ReadStretches
+from poremark.scoring import stretches
+
+
+def only_pair(study):
+    (pair,) = study.table("tables/paired_reads")
+    return pair
+
+
+def test_errors_are_counted_exactly_on_what_both_align_outside_either_mask(study):
+    """Each caller has its own stretch of each molecule, on either strand, with substitutions at known places."""
+    rng, calls, expected = study.rng, {"a": [], "b": []}, {"a": 0, "b": 0, "bases": 0}
+    masked = {"a": [(start, start + 3) for start in range(0, 49_000, 170)], "b": [(20_000, 21_000)]}
+    hidden = {position for spans in masked.values() for span in spans for position in range(*span)}
+    for number in range(60):
+        origin = rng.randrange(47_000)
+        spans = {name: (origin + rng.randrange(600), origin + 2500 - rng.randrange(600)) for name in calls}
+        shared = set(range(max(s for s, _ in spans.values()) + 30, min(e for _, e in spans.values()) - 30)) - hidden
+        expected["bases"] += len(shared)
+        for name, (start, end) in spans.items():
+            wrong = rng.sample(range(start + 20, end - 20, 9), {"a": 10, "b": 25}[name])
+            call = substituted(study.genome[start:end], [position - start for position in wrong])
+            calls[name].append(revcomp(call) if number % 2 else call)
+            expected[name] += len(shared.intersection(wrong))
+    study.score_reads({name: study.mask(f"{name}.bed", spans) for name, spans in masked.items()}, **calls)
+    finding = study.report()["Reads"]
+    pair = only_pair(study)
+    assert [int(pair[key]) for key in ("leader_errors", "errors", "compared_bases")] == list(expected.values())
+    assert int(pair["delivered_bases"]) == sum(map(len, calls["b"]))
+    assert f"a makes {1 - expected['a'] / expected['b']:.0%} fewer errors (" in finding["sentences"][0]
+    accuracies = [float(row["accuracy"]) for row in study.table("summary")]
+    assert accuracies == pytest.approx([1 - expected[name] / expected["bases"] for name in calls])
+
+
+@pytest.mark.parametrize("habit", ["drops the end", "garbles the end", "skips the middle"])
+def test_losing_the_hard_part_does_not_pass_for_accuracy(study, habit):
+    rng, whole, lossy = study.rng, [], []
+    for molecule in study.molecules(120, 3000):
+        easy, hard, rest = molecule[:1800], molecule[1800:2400], molecule[2400:]
+        whole.append(with_errors(rng, easy, 0.01) + with_errors(rng, hard, 0.06) + with_errors(rng, rest, 0.01))
+        ends = {"drops the end": "", "garbles the end": random_dna(rng, 1200), "skips the middle": rest}
+        lossy.append(with_errors(rng, easy + ends[habit], 0.013))
+    study.score_reads(whole=whole, lossy=lossy)
+    assert study.report()["Reads"]["choice"] == "whole"
+    pair = only_pair(study)
+    kept = int(pair["delivered_bases"]) / int(pair["leader_delivered_bases"])
+    assert kept == pytest.approx(0.8 if habit == "skips the middle" else 0.6, abs=0.01)
+
+
+def test_short_accurate_reads_do_not_tie(study):
+    molecules = study.molecules(1000, 400)
+    rates = {"worse": 0.002, "better": 0.0007}
+    study.score_reads(**{name: [with_errors(study.rng, m, rate) for m in molecules] for name, rate in rates.items()})
+    assert study.report()["Reads"]["choice"] == "better"
+    pair = only_pair(study)
+    assert float(pair["fewer_errors_low"]) < 0.65 < float(pair["fewer_errors_high"])
+    assert study.report("median")["Reads"]["headline"] == "Too little data to tell"
+
+
+def test_off_target_reads_are_reported_once_and_enter_no_headline(study):
+    rng = study.rng
+    # Some of the foreign reads share a short stretch with the genome.
+    foreign = [random_dna(rng, 1000) + shared * (n < 20) for n, shared in enumerate(study.molecules(150, 200))]
+    molecules = study.molecules(100, 1000) + foreign
+    study.score_reads(**{name: [with_errors(rng, m, r) for m in molecules] for name, r in [("a", 0.02), ("b", 0.01)]})
+    for headline in ("errors", "median", "mean"):
+        found = study.report(headline)
+        assert (
+            found["Reads"]["choice"] == "b" and "the same" in str(found["Reads"]) and "100 reads" in str(found["Reads"])
+        )
+        assert found["Sample"]["headline"] == "60% of reads match nothing in the reference"
+        levels = [float(row["identity"]) for row in study.table("tables/read_accuracy")]
+        assert levels == pytest.approx([0.98, 0.99], abs=0.002)
+    assert {row["median_identity"] for row in study.table("summary")} == {"0"}
+
+
+def test_reads_that_run_off_a_short_reference_are_on_target(study):
+    molecules = [study.genome[:9000]] * 30
+    study.use_reference({"gene": study.genome[4000:5000]})
+    study.score_reads(**{n: [with_errors(study.rng, m, r) for m in molecules] for n, r in [("a", 0.04), ("b", 0.01)]})
+    found = study.report()
+    assert found["Reads"]["choice"] == "b" and "Sample" not in found
+
+
+def test_adapters_and_primers_are_neither_errors_nor_another_strain(study):
+    rng, adapter = study.rng, random_dna(study.rng, 90)
+    inserts = study.molecules(800, 160)
+    primed = [substituted(insert, [8, 151]) for insert in inserts]
+    raw = [with_errors(rng, adapter + insert + revcomp(adapter), 0.01) for insert in primed]
+    study.score_reads(raw=raw, trimmed=[with_errors(rng, insert, 0.015) for insert in inserts])
+    found = study.report()
+    assert found["Reads"]["choice"] == "raw" and "Sample" not in found
+    assert float(study.table("summary")[0]["accuracy"]) == pytest.approx(0.99, abs=0.0015)
+    assert "do not align" not in str(found)
+
+
+def test_the_same_calls_trimmed_or_split_are_equivalent(study):
+    calls = [with_errors(study.rng, molecule, 0.03) for molecule in study.molecules(300, 600)]
+    halves = {
+        f"{n}{side} parent_read_id=read{n}": c[side * 300 :][:300] for n, c in enumerate(calls) for side in (0, 1)
+    }
+    study.score_reads(whole=calls, trimmed=[call[40:-40] for call in calls], split=halves)
+    finding = study.report()["Reads"]
+    assert (finding["headline"], finding["choice"]) == ("Equivalent accuracy; trimmed delivers 13% fewer bases", None)
+
+
+def test_a_sure_but_tiny_difference_is_equivalent_and_few_reads_are_too_little(study):
+    molecules = study.molecules(40, 10_000)
+    calls = [substituted(molecule, range(50, 9900, 100)) for molecule in molecules]
+    study.score_reads(a=calls, b=[substituted(call, [5000]) for call in calls])
+    assert study.report()["Reads"]["headline"] == "Equivalent accuracy"
+    assert float(only_pair(study)["fewer_errors_low"]) > 0
+    study.score_reads(a=calls[:4], b=[with_errors(study.rng, call, 0.01) for call in calls[:4]])
+    assert study.report()["Reads"]["headline"] == "Too little data to tell"
+
+
+def filtered_calls(study, errors):
+    """Both callers' luck varies from read to read, and one keeps only the 60% of reads on which it did best."""
+    rng, molecules = study.rng, study.molecules(700, 1500)
+    hardness = [0.02 * rng.lognormvariate(0, 0.35) for _ in molecules]
+    unfiltered = [
+        with_errors(rng, m, rate * rng.lognormvariate(0, 0.3)) for m, rate in zip(molecules, hardness, strict=True)
+    ]
+    rates = [errors * rate * rng.lognormvariate(0, 0.3) for rate in hardness]
+    limit = sorted(rates)[420]
+    passed = [with_errors(rng, m, rate) if rate < limit else None for m, rate in zip(molecules, rates, strict=True)]
+    return {"unfiltered": unfiltered, "passed": passed}
+
+
+def test_a_quality_filter_does_not_pass_for_accuracy(study):
+    study.score_reads(**filtered_calls(study, 1.0))
+    finding = study.report()["Reads"]
+    assert finding["choice"] is None and "passed delivers 40% fewer bases" in finding["headline"]
+
+
+def test_a_filter_hides_no_win_and_the_headline_gives_its_cost(study):
+    study.score_reads(**filtered_calls(study, 0.7))
+    finding, pair = study.report()["Reads"], only_pair(study)
+    assert float(pair["fewer_errors_low"]) < 0.3 < float(pair["fewer_errors_high"])
+    both = f"{float(pair['fewer_errors']):.0%} fewer errors, from 40% fewer bases"
+    assert (finding["headline"], study.verdict["answer"]) == (f"Use passed: {both}", f"Use passed for reads: {both}")
+
+
+def test_a_large_gap_counts_unless_both_have_it(study):
+    left, right = study.genome[:2000] + "C", "G" + study.genome[2001:4000]
+    study.use_reference({"chr": left + "A" * 32 + right})
+    # The sample really lacks 300 bases of the reference.
+    calls = {n: [left[:800] + left[1100:] + "A" * run + right] * 10 for n, run in [("near", 30), ("collapsed", 9)]}
+    study.score_reads(**calls)
+    assert study.report()["Reads"]["choice"] == "near"
+    assert [only_pair(study)[key] for key in ("leader_errors", "errors")] == ["20", "200"]
+
+
+def test_a_basecaller_whose_reads_align_nowhere_loses(study):
+    molecules = study.molecules(20, 1000)
+    study.score_reads(a_noise=[random_dna(study.rng, 1000) for _ in molecules], works=molecules)
+    assert study.report()["Reads"]["choice"] == "works"
+
+
+def test_the_order_of_contigs_changes_nothing(study):
+    contigs = {"chr": study.genome, "plasmid": random_dna(study.rng, 3000)}
+    molecules = study.molecules(30, 1000)
+    for name, order, wrong in [("a", contigs, [500]), ("b", dict(reversed(contigs.items())), [300, 600])]:
+        calls = write_fasta(
+            study.folder / "calls.fa", {f"r{n}": substituted(m, wrong) for n, m in enumerate(molecules)}
+        )
+        reference = write_fasta(study.folder / "reference.fasta", order)
+        run(
+            "poremark-score-reads",
+            calls,
+            "--reference",
+            reference,
+            "--sample=bug",
+            f"--basecaller={name}",
+            "-o",
+            study.results / name,
+        )
+    study.report()
+    assert [only_pair(study)[key] for key in ("leader_errors", "errors", "compared_bases")] == ["30", "60", "28200"]
+
+
+def test_a_large_set_keeps_the_same_random_reads_in_any_order(study, monkeypatch):
+    monkeypatch.setattr(stretches, "ENOUGH_BASES", 300_000)
+    monkeypatch.setattr(stretches, "ENOUGH_READS", 10)
+    molecules = study.molecules(1500, 2000)
+    calls = {f"read{n}": substituted(molecule, [700]) for n, molecule in enumerate(molecules)}
+    shuffled = dict(random.Random(2).sample(list(calls.items()), len(calls)))
+    study.score_reads(a=calls, shuffled=shuffled, half=[substituted(m[:1000], [300, 600]) for m in molecules])
+    first, second = (ReadStretches.load(study.results / name) for name in ("a", "shuffled"))
+    assert 110 < len(first.called) < 190 and (first.stretches == second.stretches).all()
+    study.report()
+    pair = next(row for row in study.table("tables/paired_reads") if row["basecaller"] == "half")
+    assert [int(pair[key]) for key in ("leader_errors", "errors")] == [len(first.called), 2 * len(first.called)]
+    assert (pair["leader_delivered_bases"], pair["delivered_bases"]) == ("3000000", "1500000")
