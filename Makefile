@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup system demo test-setup lint test benchmark benchmark-scale pins schema starter-model
+.PHONY: setup system demo test-setup lint test benchmark benchmark-scale benchmark-verdicts pins schema starter-model
 
 setup: system .venv/.compiled $(BIN)/nextflow
 
@@ -36,6 +36,9 @@ benchmark: test-setup
 
 benchmark-scale: test-setup
 	$(BIN)/python benchmarks/scale.py
+
+benchmark-verdicts: setup
+	$(BIN)/python benchmarks/verdicts.py
 
 # Rewrites the pins after a change to the dependencies in pyproject.toml.
 pins: $(UV)

@@ -1,7 +1,7 @@
 """Time, peak memory and size of the report for 10 samples by 20 basecallers of a million reads each.
 
 One small sample is scored by the real scripts. Its results are then copied for every sample and basecaller, with
-per-read values, genome windows and consensus errors drawn at full size. They take 2.6 GB of disk.
+per-read values, genome windows and consensus errors drawn at full size. They take 5 GB of disk.
 """
 
 import argparse
@@ -19,10 +19,12 @@ import numpy as np
 import pandas as pd
 
 from poremark.formats.results import Summary, read_summary, write_summary, write_table
+from poremark.formats.stretches import ReadStretches
 from poremark.scoring import statistics
 from poremark.scoring.distributions import write_distributions
+from poremark.scoring.stretches import ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS
 
-SAMPLES, BASECALLERS, GENOME, WINDOW = 10, 20, 5_000_000, 1000
+SAMPLES, BASECALLERS, GENOME, WINDOW, READ_LENGTH = 10, 20, 5_000_000, 1000, 6800
 LIMITS = {"seconds": 30, "peak memory, MB": 2000, "page, MB": 10}
 
 
@@ -52,13 +54,26 @@ def copy_result(template: Path, folder: Path, labels: Summary) -> Summary:
     return summary
 
 
+def draw_stretches(folder: Path, error_rates: np.ndarray, rng: np.random.Generator) -> None:
+    """Of as many reads as scoring would keep."""
+    count = max(LEAST_READS, int(min(ENOUGH_BASES, ENOUGH_ERRORS / error_rates.mean()) / READ_LENGTH))
+    reads = np.arange(min(count, len(error_rates)))
+    starts = reads * 7919 % (GENOME - READ_LENGTH)
+    places = np.repeat(reads * READ_LENGTH, rng.binomial(READ_LENGTH, error_rates[reads]))
+    steps = np.diff(np.sort(places + rng.integers(READ_LENGTH, size=len(places))), prepend=0).astype(np.uint16)
+    stretches, nothing = np.column_stack([reads, starts, starts + READ_LENGTH]), np.empty((0, 3), np.int64)
+    stored = ReadStretches(GENOME + 1, reads, np.ones(len(reads), np.bool_), stretches, nothing, nothing[:, :2])
+    stored.save(folder, steps)
+
+
 def draw_reads(folder: Path, summary: Summary, difficulty: np.ndarray, skill: float, rng: np.random.Generator) -> None:
     count = len(difficulty)
     quality = np.maximum(3, 10 + 10 * skill + difficulty + rng.normal(0, 0.7, count))
     identity, reported = 1 - 10 ** (-quality / 10), quality + rng.normal(1, 1, count)
     lengths = rng.lognormal(8.5, 0.8, count)
     columns = {"identity": identity, "acc": identity, "mean_quality": reported, "length": lengths}
-    write_distributions(folder, columns.__getitem__)
+    write_distributions(folder, (columns | {"on_target": np.ones(count), "delivered_bases": lengths}).__getitem__)
+    draw_stretches(folder, 1 - identity, rng)
     rate = 5e7 * 20**-skill * rng.uniform(0.6, 1.4)
     speed = {"tool": "dorado", "version": "1.0", "model": summary["basecaller"], "hardware": "GPU", "threads": 8}
     summary |= statistics.median(identity).named("median_identity") | statistics.mean(identity).named("mean_acc")
@@ -84,6 +99,7 @@ def draw_assembly(folder: Path, summary: Summary, skill: float, rng: np.random.G
     counts = np.bincount(positions // WINDOW, minlength=GENOME // WINDOW).tolist()
     rows = (("chromosome", number * WINDOW, WINDOW, n, n) for number, n in enumerate(counts))
     write_table(folder / "windows.tsv", ("contig", "start", "scored_bases", "errors", "small_errors"), rows)
+    (folder / "scored.bed").write_text(f"chromosome\t0\t{GENOME}\n")
     classes = {name: int((errors["error_class"] == name).sum()) for name in summary["small_errors_by_class"]}
     summary |= {"scored_bases": GENOME, "errors": count, "small_errors": count, "small_errors_by_class": classes}
     summary |= statistics.q_score(np.ones(count), GENOME).named("small_q_score")
@@ -101,7 +117,7 @@ def make_results(folder: Path, reads: int) -> None:
             labels, home = {"sample": sample, "basecaller": name}, folder / sample / name
             skill = number / BASECALLERS + rng.normal(0, 0.04)
             draw_reads(home / "reads", copy_result(template / "reads", home / "reads", labels), difficulty, skill, rng)
-            for stage, gain in (("consensus", 0), ("medaka", 0.1)):
+            for stage, gain in (("plain", -0.05), ("consensus", 0), ("medaka", 0.1)):
                 summary = copy_result(template / "assembly", home / stage, labels | {"stage": stage})
                 draw_assembly(home / stage, summary, skill + gain, rng)
     dates = {name: f"{2016 + number // 2}-06-01" for number, name in enumerate(names)}

@@ -188,7 +188,7 @@ def test_the_order_of_contigs_changes_nothing(study):
 
 def test_a_large_set_keeps_the_same_random_reads_in_any_order(study, monkeypatch):
     monkeypatch.setattr(stretches, "ENOUGH_BASES", 300_000)
-    monkeypatch.setattr(stretches, "ENOUGH_READS", 10)
+    monkeypatch.setattr(stretches, "LEAST_READS", 10)
     molecules = study.molecules(1500, 2000)
     calls = {f"read{n}": substituted(molecule, [700]) for n, molecule in enumerate(molecules)}
     shuffled = dict(random.Random(2).sample(list(calls.items()), len(calls)))

@@ -75,9 +75,9 @@ def _scored(result: AssemblyScores, line: _Line) -> Spans:
 
 def _listed(result: AssemblyScores, line: _Line) -> pd.DataFrame:
     """Sequence that aligns nowhere has no place at which to compare it."""
-    table = result.table("errors").dropna(subset="position")
+    table = result.table("errors", "contig", "position", "kind", "bases", "gap_length").dropna(subset="position")
     table = table.assign(position=line.positions(table["contig"], table["position"] - 1))
-    return table[["position", "kind", "bases", "gap_length"]].astype({"bases": np.int64, "gap_length": np.int64})
+    return table.astype({"bases": np.int64, "gap_length": np.int64})
 
 
 def _unshared(gaps: pd.DataFrame, scored: Sequence[Spans]) -> Integers:

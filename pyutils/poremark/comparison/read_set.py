@@ -60,7 +60,7 @@ class ReadSet:
         return values[::step]
 
     def _unite(self, results: Sequence[ReadScores], selected: bool) -> None:
-        read_ids = {result.basecaller: pd.Index(result.table("reads")["read_id"]) for result in results}
+        read_ids = {result.basecaller: pd.Index(result.table("reads", "read_id")["read_id"]) for result in results}
         union = pd.Index(sorted(set().union(*read_ids.values())))
         fullest = max(results, key=lambda result: result.reads)
         common = {
@@ -88,7 +88,7 @@ def _own_values(result: ReadScores, measure: str) -> NDArray[np.floating]:
         with reading(path, "an array"):
             values = np.load(path, mmap_mode="r")[PACKED_MEASURES.index(measure)]
     else:
-        path, values = path.with_suffix(".tsv"), result.table("reads")[measure].to_numpy(np.float32)
+        path, values = path.with_suffix(".tsv"), result.table("reads", measure)[measure].to_numpy(np.float32)
     if len(values) != result.reads:
         raise InputError(f"{path}: holds {len(values):,} reads, but the summary beside it counts {result.reads:,}")
     return values

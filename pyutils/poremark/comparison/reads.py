@@ -25,17 +25,15 @@ _SLIGHT_YIELD = 0.25
 class ReadFigures:
     """One basecaller on the reads that any basecaller places.
 
-    `accuracy` is on the stretches that all of them align. `median` is Wick's measure, and `mean` is Ferguson's.
+    `accuracy` is on the stretches that all of them align, `median` is Wick's measure, and `level` is whichever measure
+    ranks them.
     """
 
     accuracy: Estimate
     median: Estimate
-    mean: Estimate
+    level: Estimate
     delivered_bases: int
     lost_reads: int
-
-    def by(self, headline: str) -> Estimate:
-        return {BY_ERRORS: self.accuracy, "median": self.median, "mean": self.mean}[headline]
 
 
 class ReadComparison:
@@ -49,7 +47,7 @@ class ReadComparison:
         self.by_errors = cache(self._by_errors)
         accuracies = self._shared_accuracies()
         self.figures = {name: self._figures(name, accuracies.get(name, Estimate(math.nan))) for name in reads.results}
-        order = sorted(reads.results, key=lambda name: -np.nan_to_num(self.figures[name].by(headline).value))
+        order = sorted(reads.results, key=lambda name: -np.nan_to_num(self.figures[name].level.value))
         self.ranking = rank(order_by_errors(order, self.pair) if headline == BY_ERRORS else order, self.pair)
 
     def pair(self, first: str, second: str, tail: float) -> Pair:
@@ -60,7 +58,7 @@ class ReadComparison:
         measure, average = _PAPER_MEASURES[self.headline]
         differences = (self.reads.values(first, measure) - self.reads.values(second, measure))[self.reads.placed]
         gain = average(differences, tail)
-        worse_level = min(self.figures[name].by(self.headline).value for name in (first, second))
+        worse_level = min(self.figures[name].level.value for name in (first, second))
         if gain.sign and abs(gain.value) >= NEGLIGIBLE * (1 - worse_level):
             return replace(pair, gain=gain, outcome=Outcome.BETTER if gain.sign > 0 else Outcome.WORSE)
         # Short, accurate reads mostly tie, so a median difference of zero does not show equivalence.
@@ -83,9 +81,9 @@ class ReadComparison:
         return {name: rate.complement().clipped(0, 1) for name, rate in zip(names, rates, strict=True)}
 
     def _figures(self, name: str, accuracy: Estimate) -> ReadFigures:
-        placed = self.reads.placed
-        median, mean = (
-            average(self.reads.values(name, column)[placed]) for column, average in _PAPER_MEASURES.values()
-        )
-        lost = int((self.reads.delivered(name)[placed] == 0).sum())
-        return ReadFigures(accuracy, median, mean, self._delivered[name], lost)
+        levels = {BY_ERRORS: accuracy}
+        for headline in {"median", self.headline} - {BY_ERRORS}:
+            measure, average = _PAPER_MEASURES[headline]
+            levels[headline] = average(self.reads.values(name, measure)[self.reads.placed])
+        lost = int((self.reads.placed & (self.reads.delivered(name) == 0)).sum())
+        return ReadFigures(accuracy, levels["median"], levels[self.headline], self._delivered[name], lost)

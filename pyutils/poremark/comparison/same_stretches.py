@@ -1,18 +1,18 @@
 """Counting several basecallers' errors on the stretches of each molecule that all of them align."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
+from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache, reduce
+from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.filters import FilterEvidence, clear_of_filters
 from poremark.comparison.pairs import Counts
 from poremark.comparison.read_set import ReadSet
 from poremark.comparison.spans import Integers, Spans
-from poremark.formats.stretches import ReadStretches
+from poremark.formats.stretches import ReadStretches, load_error_positions
+from poremark.scoring.statistics import Values
 
 # An alignment never ends in an error, which flatters whichever call ends first, and primers differ from the genome.
 _END_SHARE, _LEAST_END, _MOST_END = 12, 10, 30
@@ -20,85 +20,100 @@ _END_SHARE, _LEAST_END, _MOST_END = 12, 10, 30
 _GAP_SLACK = 50
 
 
-@dataclass(frozen=True)
-class _Laid:
-    """One basecaller's stretches on a line that has a copy of both strands of the genome for each placed read."""
-
-    spans: Spans
-    gaps: Spans
-    called: NDArray[np.bool_]
-    # Adding a span's shift to a position in it gives that position on the scale of `errors`.
-    shifts: Integers
-    errors: Integers
-
-    def errors_in(self, inner: Spans) -> Integers:
-        shifts = self.shifts[np.searchsorted(self.spans.starts, inner.starts, side="right") - 1]
-        return np.searchsorted(self.errors, inner.ends + shifts) - np.searchsorted(self.errors, inner.starts + shifts)
-
-
 class SameStretches:
     """Counts by read, over the reads that some basecaller places, and outside every basecaller's mask."""
 
     def __init__(self, reads: ReadSet) -> None:
         self._folders = {name: result.folder for name, result in reads.results.items()}
-        self._reads, self._strand_length, masks = np.empty(0, np.int64), 1, [np.empty((0, 2), np.int64)]
-        for stored in map(ReadStretches.load, self._folders.values()):
-            self._reads = np.union1d(self._reads, stored.called[stored.on_target])
-            self._strand_length = stored.strand_length
-            masks.append(stored.masked)
-        self._mask, _ = Spans.untangled(*np.unique(np.concatenate(masks), axis=0).T)
-        self._laid = lru_cache(maxsize=2)(self._lay)
+        self._line = _Line(self._folders.values())
 
     def counts(self, names: Sequence[str]) -> Counts:
-        shared = _without_ends(reduce(Spans.overlap, (self._laid(name).spans for name in names)))
-        bases = self._by_read(shared, self._unmasked_lengths(shared))
-        errors = np.array([self._by_read(shared, self._laid(name).errors_in(shared)) for name in names])
-        if len(names) == 2:
-            errors += self._large_gaps(*names) + self._large_gaps(*names[::-1])[::-1]
-        kept = (bases > 0) & clear_of_filters(errors, bases, [self._filter_evidence(name) for name in names])
+        line, folders = self._line, [self._folders[name] for name in names]
+        shared = _without_ends(reduce(Spans.overlap, (_laid(folder, line).spans for folder in folders)))
+        bases = line.by_read(shared, line.unmasked_lengths(shared))
+        errors, evidence = np.empty((len(names), len(bases))), []
+        for row, folder in enumerate(folders):
+            laid = _laid(folder, line)
+            errors[row] = line.by_read(shared, laid.errors_in(shared))
+            evidence.append(laid.filter_evidence)
+        if len(folders) == 2:
+            first, second = (_laid(folder, line) for folder in folders)
+            errors += first.gaps_against(second) + second.gaps_against(first)[::-1]
+        kept = (bases > 0) & clear_of_filters(errors, bases, evidence)
         return Counts(errors[:, kept], bases[kept])
 
-    def _large_gaps(self, name: str, other: str) -> NDArray[np.float64]:
-        """Both callers' errors where the first has a large gap and the other reads on, up to a large gap's weight."""
-        gaps, rival = self._laid(name).gaps, self._laid(other)
+
+class _Line:
+    """Both strands of the genome, end to end, once for each placed read, so that one number is a read and a place."""
+
+    def __init__(self, folders: Iterable[Path]) -> None:
+        self.reads, self.strand_length, masks = np.empty(0, np.int64), 1, [np.empty((0, 2), np.int64)]
+        for stored in map(ReadStretches.load, folders):
+            self.reads = np.union1d(self.reads, stored.called[stored.on_target])
+            self.strand_length = stored.strand_length
+            masks.append(stored.masked)
+        self.mask, _ = Spans.untangled(*np.unique(np.concatenate(masks), axis=0).T)
+
+    def place(self, table: Integers) -> tuple[Spans, Integers]:
+        """Those rows of read, start and end that are of placed reads, and their numbers."""
+        numbers = np.searchsorted(self.reads, table[:, 0])
+        rows = np.flatnonzero(np.append(self.reads, -1)[numbers] == table[:, 0])
+        origins = numbers[rows] * 2 * self.strand_length
+        return Spans(origins + table[rows, 1], origins + table[rows, 2]), rows
+
+    def by_read(self, spans: Spans, amounts: Integers) -> Values:
+        return np.bincount(spans.starts // (2 * self.strand_length), amounts, len(self.reads)).astype(np.float64)
+
+    def unmasked_lengths(self, spans: Spans) -> Integers:
+        starts = spans.starts % self.strand_length
+        return spans.lengths - self.mask.bases_before(starts + spans.lengths) + self.mask.bases_before(starts)
+
+
+class _Laid:
+    """One basecaller's stretches, large gaps and errors on the line."""
+
+    def __init__(self, folder: Path, line: _Line) -> None:
+        self._folder, self._line, self._stored = folder, line, ReadStretches.load(folder)
+        placed, rows = line.place(self._stored.stretches)
+        # A read can pass a place twice, as round a small circle. Its first pass stands for it.
+        self.spans, kept = Spans.untangled(*placed)
+        lengths = self._stored.stretches[:, 2] - self._stored.stretches[:, 1]
+        self._laid_ends = np.cumsum(lengths)
+        # Adding a span's shift to a position in it gives that position on the scale of `_errors`.
+        self._shifts = self._laid_ends[rows[kept]] - self.spans.ends
+
+    @cached_property
+    def _errors(self) -> Integers:
+        errors, line = load_error_positions(self._folder), self._line
+        if np.diff(self._stored.masked).sum() == line.mask.lengths.sum():
+            return errors
+        rows = np.searchsorted(self._laid_ends, errors, side="right")
+        positions = (errors - self._laid_ends[rows] + self._stored.stretches[rows, 2]) % line.strand_length
+        return errors[~line.mask.hold(positions, positions + 1)]
+
+    def errors_in(self, inner: Spans) -> Integers:
+        shifts = self._shifts[np.searchsorted(self.spans.starts, inner.starts, side="right") - 1]
+        return np.searchsorted(self._errors, inner.ends + shifts) - np.searchsorted(self._errors, inner.starts + shifts)
+
+    def gaps_against(self, rival: "_Laid") -> Values:
+        """Both callers' errors by read, where this one has a large gap and the rival reads on, up to a gap's weight."""
+        gaps, _ = self._line.place(self._stored.large_gaps)
         own = rival.spans.hold(gaps.starts - _GAP_SLACK, gaps.ends + _GAP_SLACK)
         places = Spans(gaps.starts[own] - _LEAST_END, gaps.ends[own] + _LEAST_END)
         weights = np.full(own.sum(), LARGE_GAP), rival.errors_in(places).clip(max=LARGE_GAP)
-        return np.array([self._by_read(places, weight) for weight in weights])
+        return np.array([self._line.by_read(places, weight) for weight in weights])
 
-    def _filter_evidence(self, name: str) -> FilterEvidence:
-        laid = self._laid(name)
-        errors, bases = (self._by_read(laid.spans, x) for x in (laid.errors_in(laid.spans), laid.spans.lengths))
-        return FilterEvidence(laid.called, errors, bases)
-
-    def _by_read(self, spans: Spans, amounts: Integers) -> NDArray[np.float64]:
-        return np.bincount(spans.starts // (2 * self._strand_length), amounts, len(self._reads)).astype(np.float64)
-
-    def _unmasked_lengths(self, spans: Spans) -> Integers:
-        starts = spans.starts % self._strand_length
-        return spans.lengths - self._mask.bases_before(starts + spans.lengths) + self._mask.bases_before(starts)
-
-    def _lay(self, name: str) -> _Laid:
-        stored = ReadStretches.load(self._folders[name])
-        _, starts, ends = stored.stretches.T
-        shifts, errors = np.cumsum(ends - starts) - ends, np.cumsum(stored.error_steps, dtype=np.int64)
-        if np.diff(stored.masked).sum() < self._mask.lengths.sum():
-            positions = (errors - shifts[np.searchsorted(ends + shifts, errors, side="right")]) % self._strand_length
-            errors = errors[~self._mask.hold(positions, positions + 1)]
-        placed, rows = self._on_line(stored.stretches)
-        # A read can pass a place twice, as round a small circle. Its first pass stands for it.
-        spans, kept = Spans.untangled(*placed)
-        shifts = (shifts + starts)[rows][kept] - placed.starts[kept]
+    @cached_property
+    def filter_evidence(self) -> FilterEvidence:
+        line, recorded = self._line, self._stored.called
         # Of a large set, reads of higher hash were not recorded, which is not the same as not called.
-        called = np.isin(self._reads, stored.called) | (self._reads > stored.called.max(initial=-1))
-        return _Laid(spans, self._on_line(stored.large_gaps)[0], called, shifts, errors)
+        called = np.isin(line.reads, recorded) | (line.reads > recorded.max(initial=-1))
+        errors, bases = self.errors_in(self.spans), line.unmasked_lengths(self.spans)
+        return FilterEvidence(called, line.by_read(self.spans, errors), line.by_read(self.spans, bases))
 
-    def _on_line(self, table: Integers) -> tuple[Spans, Integers]:
-        """The rows that are of placed reads, as spans, and their numbers."""
-        numbers = np.searchsorted(self._reads, table[:, 0])
-        rows = np.flatnonzero(np.append(self._reads, -1)[numbers] == table[:, 0])
-        origins = numbers[rows] * 2 * self._strand_length
-        return Spans(origins + table[rows, 1], origins + table[rows, 2]), rows
+
+# However many samples and basecallers there are, only one pair is in memory.
+_laid = lru_cache(maxsize=2)(_Laid)
 
 
 def _without_ends(spans: Spans) -> Spans:

@@ -1,7 +1,6 @@
 """Counting errors in results that do not record where in a read they are."""
 
 from collections.abc import Sequence
-from functools import cache
 
 import numpy as np
 
@@ -15,11 +14,11 @@ class WholeReads:
     """Counts by read, over the reads of which every basecaller aligns about as much."""
 
     def __init__(self, reads: ReadSet) -> None:
-        self._placed, self._delivered, self._values = reads.placed, cache(reads.delivered), reads.values
+        self._reads = reads
 
     def counts(self, names: Sequence[str]) -> Counts:
-        lengths = np.array([self._delivered(name) for name in names])
+        lengths = np.array([self._reads.delivered(name) for name in names])
         bases = lengths.min(axis=0).round()
-        kept = self._placed & (bases > 0) & (np.ptp(lengths, axis=0) <= _LIKE_BASES + _LIKE_SHARE * bases)
-        rates = 1 - np.array([self._values(name, "acc")[kept] for name in names])
+        kept = self._reads.placed & (bases > 0) & (np.ptp(lengths, axis=0) <= _LIKE_BASES + _LIKE_SHARE * bases)
+        rates = 1 - np.array([self._reads.values(name, "acc")[kept] for name in names])
         return Counts(rates * bases[kept], bases[kept])

@@ -85,16 +85,16 @@ def table_rows(path: Path) -> Iterator[dict[str, str]]:
             yield {column: _unguard(text) for column, text in row.items()}
 
 
-def read_frame(path: Path) -> "pd.DataFrame":
-    """Load one of poremark's tables. Names stay text, even those like `01` and `NA`."""
+def read_frame(path: Path, columns: Sequence[str] | None = None) -> "pd.DataFrame":
+    """Load one of poremark's tables, or some of its columns. Names stay text, even those like `01` and `NA`."""
     import pandas as pd
 
     with reading(path, "a table"):
-        frame = pd.read_csv(
-            path, sep="\t", dtype=dict.fromkeys(_TEXT_COLUMNS, str), keep_default_na=False, na_values=[""]
-        )
+        text = dict.fromkeys(_TEXT_COLUMNS, str)
+        frame = pd.read_csv(path, sep="\t", usecols=columns, dtype=text, keep_default_na=False, na_values=[""])
     for column in frame.columns.intersection(_TEXT_COLUMNS):
-        frame[column] = frame[column].fillna("").map(_unguard)
+        cells = frame[column].fillna("")
+        frame[column] = cells.map(_unguard) if cells.str.startswith("'").any() else cells
     return frame
 
 

@@ -26,15 +26,22 @@ class ReadStretches:
     # Rows of read, start and end, in that order.
     stretches: Integers
     large_gaps: Integers
-    # The distance from each error to the one before, with all the stretches laid end to end.
-    error_steps: NDArray[np.unsignedinteger]
     # Rows of start and end on the first strand. No error is recorded there.
     masked: Integers
 
-    def save(self, folder: Path) -> None:
-        np.savez(folder / STRETCHES_FILE, **{field.name: getattr(self, field.name) for field in fields(self)})
+    def save(self, folder: Path, error_steps: NDArray[np.unsignedinteger]) -> None:
+        """The steps are the distance from each error to the one before, with all the stretches laid end to end."""
+        arrays = {field.name: getattr(self, field.name) for field in fields(self)}
+        steps = error_steps.astype(np.min_scalar_type(error_steps.max(initial=0)))
+        np.savez(folder / STRETCHES_FILE, error_steps=steps, **arrays)
 
     @classmethod
     def load(cls, folder: Path) -> "ReadStretches":
         with reading(folder / STRETCHES_FILE, "arrays"), np.load(folder / STRETCHES_FILE) as stored:
-            return cls(**{**stored, "strand_length": int(stored["strand_length"])})
+            return cls(int(stored["strand_length"]), *(stored[field.name] for field in fields(cls)[1:]))
+
+
+def load_error_positions(folder: Path) -> Integers:
+    """With all the stretches laid end to end. This is the bulk of the file."""
+    with reading(folder / STRETCHES_FILE, "arrays"), np.load(folder / STRETCHES_FILE) as stored:
+        return np.cumsum(stored["error_steps"], dtype=np.int64)

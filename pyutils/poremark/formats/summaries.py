@@ -31,8 +31,8 @@ class StoredResult(BaseModel):
             field = ".".join(map(str, problem["loc"]))
             raise InputError(f"{folder / 'summary.json'}: the field {field} is damaged ({problem['msg']})") from error
 
-    def table(self, name: str) -> "pd.DataFrame":
-        return read_frame(self.folder / f"{name}.tsv")
+    def table(self, name: str, *columns: str) -> "pd.DataFrame":
+        return read_frame(self.folder / f"{name}.tsv", columns or None)
 
 
 class CallingRecord(BaseModel):

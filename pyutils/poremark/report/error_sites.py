@@ -53,7 +53,7 @@ def _small_errors(result: Result, uncovered: Regions) -> Counter[tuple[object, .
 
 
 def _placed_errors(result: Result) -> pd.DataFrame:
-    return result.table("errors").dropna(subset="position").astype({"position": int})
+    return result.table("errors", *_SITE, *_DETAIL).dropna(subset="position").astype({"position": int})
 
 
 def suspect_table(study: Study, samples: Comparisons) -> pd.DataFrame:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.ranking import Ranking
-from poremark.comparison.reads import ReadComparison
+from poremark.comparison.reads import BY_ERRORS, ReadComparison
 from poremark.comparison.sample import CONSENSUS, SampleComparison
 from poremark.report import wording
 from poremark.report.figures import HEADLINE_TITLES
@@ -81,12 +81,12 @@ def _read_cells(result: Result, reads: ReadComparison) -> dict[str, Cell]:
         _badge(result.basecaller, reads.ranking),
         result.summary["n50"],
     )
-    other = "mean" if reads.headline == "median" else "median"
+    other, other_level = (BY_ERRORS, figures.accuracy) if reads.headline == "median" else ("median", figures.median)
     lost = f"{figures.lost_reads:,} of {wording.counted(reads.placed_reads, 'read')} lost" if figures.lost_reads else ""
     return {
-        HEADLINE_TITLES[reads.headline]: _identity(figures.by(reads.headline), badge=badge),
+        HEADLINE_TITLES[reads.headline]: _identity(figures.level, badge=badge),
         "Bases delivered": Cell(wording.bases(figures.delivered_bases), figures.delivered_bases, lost),
-        HEADLINE_TITLES[other]: _identity(figures.by(other)),
+        HEADLINE_TITLES[other]: _identity(other_level),
         "Read N50": Cell(f"{n50:,}", n50),
     }
 

@@ -37,7 +37,7 @@ def read_tables(study: Study, samples: Comparisons) -> dict[str, pd.DataFrame]:
 def _simplex_row(study: Study, result: Result, samples: Comparisons) -> Summary:
     reads = samples[result.sample].reads
     figures = reads.figures[result.basecaller]
-    row = _accuracy_row(study, result, reads.placed_reads, figures.by(study.headline).named("identity"))
+    row = _accuracy_row(study, result, reads.placed_reads, figures.level.named("identity"))
     return row | {"delivered_bases": figures.delivered_bases}
 
 

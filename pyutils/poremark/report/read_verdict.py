@@ -28,7 +28,7 @@ def read_finding(study: Study, sample: SampleComparison) -> Finding | None:
 
 
 def _alone(reads: ReadComparison, name: str) -> Finding:
-    level = reads.figures[name].by(reads.headline)
+    level = reads.figures[name].level
     interval = "There is no interval"
     if level.low is not None:
         interval = f"The 95% interval is {percent(level.low)} to {percent(level.high)}"
@@ -52,7 +52,7 @@ def compared_reads(reads: ReadComparison, pair: Pair, noun: str = "read") -> lis
 
 
 def _by_paper_measure(reads: ReadComparison, pair: Pair) -> str:
-    first, second = (percent(reads.figures[name].by(reads.headline).value) for name in (pair.first, pair.second))
+    first, second = (percent(reads.figures[name].level.value) for name in (pair.first, pair.second))
     return (
         f"{pair.first} has a {_MEASURES[reads.headline]} of {first} and {pair.second} of {second}; read for read, "
         f"the difference is {wording.points(pair.gain)}."

@@ -36,8 +36,8 @@ class Result:
     def stage(self) -> str:
         return self.summary.get("stage") or self.summary.get("polisher") or ""
 
-    def table(self, name: str) -> pd.DataFrame:
-        return read_frame(self.folder / f"{name}.tsv")
+    def table(self, name: str, *columns: str) -> pd.DataFrame:
+        return read_frame(self.folder / f"{name}.tsv", columns or None)
 
 
 @dataclass

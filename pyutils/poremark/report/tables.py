@@ -137,7 +137,7 @@ def _paired_row(sample: SampleComparison, pair: Pair, gain: Summary) -> Summary:
 def _trial_row(sample: SampleComparison, trial: Trial) -> Summary:
     """One cell of the sample-by-model matrix of trained models."""
     reads, built = trial.reads, trial.assemblies
-    first, second = (sample.reads.figures[name].by(sample.reads.headline).value for name in (reads.first, reads.second))
+    first, second = (sample.reads.figures[name].level.value for name in (reads.first, reads.second))
     return {
         "sample": sample.name,
         "basecaller": trial.model.name,

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -47,13 +48,18 @@ def median(values: Values, tail: float = TAIL) -> Estimate:
     count = len(values)
     if not count:
         return Estimate(math.nan)
+    outside, ordered = _values_outside(count, tail), np.sort(values)
+    centre = float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2
+    return (
+        Estimate(centre, float(ordered[outside - 1]), float(ordered[count - outside])) if outside else Estimate(centre)
+    )
+
+
+@lru_cache
+def _values_outside(count: int, tail: float) -> int:
     ranks = np.arange(1, count // 2 + 1)
     log_binomial = np.concatenate([[0.0], np.cumsum(np.log((count - ranks + 1) / ranks))]) - count * math.log(2)
-    outside = int(np.searchsorted(np.cumsum(np.exp(log_binomial)), tail, side="right"))
-    if not outside:
-        return Estimate(float(np.median(values)))
-    low, high = np.partition(values, (outside - 1, count - outside))[[outside - 1, count - outside]]
-    return Estimate(float(np.median(values)), float(low), float(high))
+    return int(np.searchsorted(np.cumsum(np.exp(log_binomial)), tail, side="right"))
 
 
 def mean(values: Values, tail: float = TAIL) -> Estimate:

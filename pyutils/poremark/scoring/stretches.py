@@ -15,7 +15,7 @@ from poremark.kernels import kernel
 from poremark.scoring.differences import FLANK, GAP, POSITION, Comparison
 
 # More than this would not narrow a comparison enough to matter, and would slow every report.
-ENOUGH_BASES, ENOUGH_READS = 250_000_000, 25_000
+ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS = 250_000_000, 2_000_000, 10_000
 _READ, _START, _END, _ERRORS = range(4)
 _IS_GAP = -1
 _HIGHEST_HASH = 2**63 - 1
@@ -50,7 +50,7 @@ class StretchRecorder:
         self._origins = dict(zip(names, origins, strict=True))
         self._masked = sorted((self._origins[name] + start, self._origins[name] + end) for name, start, end in mask)
         self._parts: list[Cuts] = []
-        self._bases = self._alignments = 0
+        self._bases = self._errors = self._alignments = 0
         self._highest_held = _HIGHEST_HASH
 
     def cut(self, read: int, compared: Comparison) -> tuple[Cuts, int]:
@@ -62,6 +62,7 @@ class StretchRecorder:
 
     def add(self, cuts: Cuts, alignments: int, bases: int) -> None:
         self._bases, self._alignments = self._bases + bases, self._alignments + alignments
+        self._errors += len(cuts.offsets)
         if self._highest_kept < 0.8 * self._highest_held:
             self._highest_held = self._highest_kept
             self._parts = [part.up_to(self._highest_held) for part in self._parts]
@@ -69,7 +70,8 @@ class StretchRecorder:
 
     @property
     def _highest_kept(self) -> int:
-        share = max(ENOUGH_BASES / max(1, self._bases), ENOUGH_READS / max(1, self._alignments))
+        enough = min(ENOUGH_BASES / max(1, self._bases), ENOUGH_ERRORS / max(1, self._errors))
+        share = max(enough, LEAST_READS / max(1, self._alignments))
         return min(int(share * _HIGHEST_HASH), _HIGHEST_HASH)
 
     def write(self, folder: Path, called: Integers, on_target: NDArray[np.bool_]) -> None:
@@ -88,9 +90,8 @@ class StretchRecorder:
             on_target=on_target[reads],
             stretches=rows[order[~is_gap], :_ERRORS],
             large_gaps=rows[order[is_gap], :_ERRORS],
-            error_steps=steps.astype(np.min_scalar_type(steps.max(initial=0))),
             masked=np.array(self._masked, np.int64).reshape(-1, 2),
-        ).save(folder)
+        ).save(folder, steps)
 
 
 @kernel
