@@ -108,14 +108,14 @@ process COLLECT {
     publishDir path: { "${params.outdir}/calls/${job.owner}/${job.id}" }, pattern: '*.bam', mode: 'copy', overwrite: true
 
     input:
-    tuple val(job), val(shard), val(caller), path('output'), path('record.txt'), path(index, stageAs: 'staged/index/*')
+    tuple val(job), val(shard), val(caller), path('output'), path('record.txt'), path(index, stageAs: 'staged/index/*'), path(lineage, stageAs: 'staged/model/*')
 
     output:
     tuple val(job), path("${shard}.bam"), path("${shard}.json")
 
     script:
     """
-    poremark-external collect output ${flags(pattern: caller.outputs, index: index)} --record record.txt \\
+    poremark-external collect output ${flags(pattern: caller.outputs, index: index, model: lineage)} --record record.txt \\
         --speed ${shard}.json -o ${shard}.bam
     """
 
@@ -159,7 +159,7 @@ workflow BASECALL {
     CONVERT(keyed.unique { key, _t -> key }.map { key, t -> [key, t.caller.signal, t.shard.signal] })
     external = keyed.combine(CONVERT.out, by: 0).map { _key, t, folder -> t + [signal: folder] }.mix(tasks.pod5.map { t -> t + [signal: t.shard.signal] })
     EXTERNAL(external.map { t -> [t.job, t.shard.name, t.caller, t.model, t.signal, t.shard.index] })
-    COLLECT(EXTERNAL.out)
+    COLLECT(EXTERNAL.out.map { job, shard, caller, output, noted, index -> [job, shard, caller, output, noted, index, caller.lineage ?: []] })
 
     emit:
     // [job, calls, speed records], the last two in the order of the shards' names

@@ -37,6 +37,11 @@ def describe(sample, caller) {
     return [sample: sample.id, sample_name: sample.name, id: caller.id, name: caller.name, contents: caller.contents]
 }
 
+// A model fine-tuned in this run has seen all that its parent saw.
+def isTestedOn(sample, caller) {
+    return !sample.untested?.any { name, _cause -> name in [caller.name, caller.parent] }
+}
+
 // Every basecaller's calls of every sample's test reads: made now, kept from the survey, or made elsewhere.
 workflow CALL {
     take:
@@ -49,6 +54,7 @@ workflow CALL {
     pairs = tested
         .filter { sample -> sample.test }
         .combine(basecallers)
+        .filter { sample, caller, _model -> isTestedOn(sample, caller) }
         .combine(plan)
         .branch { sample, caller, _model, p ->
             surveyed: sample.speeds && caller.id == p.surveyor
@@ -61,7 +67,7 @@ workflow CALL {
         .map { _key, calls, speeds, sample, caller -> [sample, caller, calls, speeds] }
     kept = pairs.surveyed.map { sample, caller, _model, _p -> [sample, caller, sample.test*.calls.flatten(), sample.speeds] }
     given = tested.combine(plan).flatMap { sample, p ->
-        p.calls.findAll { calls -> calls.sample == sample.id }.collect { calls -> [sample, calls, [literal(calls.reads)], []] }
+        p.calls.findAll { calls -> calls.sample == sample.id && isTestedOn(sample, calls) }.collect { calls -> [sample, calls, [literal(calls.reads)], []] }
     }
 
     calls = fresh.mix(kept, given).map { sample, caller, files, speeds ->

@@ -9,6 +9,11 @@ def optionalFile(address) {
     return address ? literal(address) : []
 }
 
+// What a task wrote into the summary.json of its result folder.
+def summaryOf(folder) {
+    return new groovy.json.JsonSlurperClassic().parseText(folder.resolve('summary.json').text)
+}
+
 def matching(pattern) {
     def found = literal(pattern).exists() ? [literal(pattern)] : files(pattern.toString(), type: 'any')
     return found.findAll { path -> path.exists() }.collect { path -> path.toUriString() }.sort()

@@ -14,6 +14,7 @@ from poremark.formats.signal_read import Run
 from poremark.formats.speed import Speed
 from poremark.network.device import choose_device, describe
 from poremark.network.download import locate_model
+from poremark.network.lineage import lineage_of_model
 from poremark.network.model import load_model
 from poremark.outputs import atomic_file
 from poremark.progress import track
@@ -39,7 +40,8 @@ def basecall(
     started = started or time.monotonic()
     check_call_extension(output)
     files = find_signal_files(signal)
-    model = load_model(locate_model(model_name))
+    folder = locate_model(model_name)
+    model, lineage = load_model(folder), lineage_of_model(folder)
     device = choose_device(device)
     engine = Engine(model, device, threads, chunk_size, overlap, float32)
     speed = Speed(
@@ -50,9 +52,13 @@ def basecall(
         hardware=describe(device),
         threads=threads,
         precision=engine.runner.precision,
+        trained=bool(lineage),
     )
     groups: ReadGroups = {}
-    with atomic_file(output, files) as partial, call_writer(partial, groups) as write:
+    with (
+        atomic_file(output, files) as partial,
+        call_writer(partial, groups, lineage.statement if lineage else None) as write,
+    ):
         for called in track(engine.call(read_signal(files)), "Basecalling", "reads"):
             run = called.read.run
             group = "_".join(f"{_protocol_id(run)} {model.config.name}".split())

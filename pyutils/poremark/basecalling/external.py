@@ -12,6 +12,7 @@ from poremark.formats.call_writer import ReadGroups, call_writer
 from poremark.formats.calls import UUID, Call, is_call_file, read_call_file
 from poremark.formats.results import table_rows
 from poremark.formats.speed import Speed
+from poremark.network.lineage import lineage_of_model
 from poremark.outputs import atomic_file, atomic_folder
 from poremark.programs import version_in
 from poremark.progress import track
@@ -32,17 +33,26 @@ def convert_signal(signal: Sequence[Path], signal_format: str, output: Path) -> 
         writers[signal_format](track(read_signal(signal), "Converting", "reads"), folder)
 
 
-def collect_calls(folder: Path, patterns: Sequence[str], indexes: Sequence[Path], record: Path, output: Path) -> Speed:
+def collect_calls(
+    folder: Path,
+    patterns: Sequence[str],
+    indexes: Sequence[Path],
+    record: Path,
+    output: Path,
+    model: Path | None = None,
+) -> Speed:
     """Gather every call below `folder`, failed-quality ones too, into one file that names reads by their IDs.
 
-    `record` has the `key=value` lines that the pipeline noted round the command, which give the speed.
+    `record` has the `key=value` lines that the pipeline noted round the command, which give the speed. If poremark
+    trained the `model`, the calls state its lineage.
     """
-    speed = _read_record(record)
+    speed, lineage = _read_record(record), lineage_of_model(model) if model else None
+    speed.trained, note = bool(lineage), lineage.statement if lineage else None
     samples = {row["read_id"]: int(row["samples"]) for index in indexes for row in table_rows(index)}
     speed.reads, speed.samples = len(samples), sum(samples.values())
     matches = {path for pattern in patterns for path in folder.glob(pattern)}
     files = sorted(path for path in matches if is_call_file(path) and path.is_file() and path.stat().st_size)
-    with atomic_file(output) as partial, call_writer(partial, _read_groups(files)) as write:
+    with atomic_file(output) as partial, call_writer(partial, _read_groups(files), note) as write:
         called = False
         for call in _with_read_ids(files, samples.keys(), speed.tool):
             called |= bool(call.sequence)

@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
-
-import pysam
-from xopen import xopen
 
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
-from poremark.errors import InputError, reading
+from poremark.errors import InputError
+from poremark.formats.call_headers import call_descriptions
 from poremark.formats.calls import find_call_files
 from poremark.formats.chemistry import Chemistry, chemistry_in_model_name
-from poremark.formats.discovery import format_suffix
+from poremark.network.lineage import lineage_in
 from poremark.programs import run_program
 
 _PORES = {"r941": "r9.4.1", "r103": "r10.3", "r104": "r10.4", "r1041": "r10.4.1"}
@@ -55,14 +52,13 @@ def polish(draft: Draft, reads: ReadPool, threads: int, model: Path) -> list[str
 
 
 def _stated_basecallers(path: Path) -> set[str]:
-    with reading(path, "FASTQ, FASTA or BAM"):
-        if format_suffix(path) in (".bam", ".ubam", ".sam"):
-            with pysam.AlignmentFile(str(path), check_sq=False) as file:
-                titles = [group.get("DS", "") for group in file.header.to_dict().get("RG", [])]
-        else:
-            with xopen(path, "rt", encoding="utf-8-sig", threads=0) as lines:
-                titles = [line for line in islice(lines, _LINES_SEARCHED) if line.startswith(("@", ">"))]
-    models = {found[1] or found[2] for title in titles if (found := _STATED_MODEL.search(title))}
+    """A trained model counts as the stock model that it came from, where that is known."""
+    models = set()
+    for description in call_descriptions(path, _LINES_SEARCHED):
+        if (lineage := lineage_in(description)) and lineage.stock_model:
+            models.add(lineage.stock_model)
+        elif found := _STATED_MODEL.search(description):
+            models.add(found[1] or found[2])
     # Dorado gives duplex calls a read group of their own, but only simplex calls polish.
     return {model for model in models if "_stereo@" not in model}
 

@@ -27,12 +27,16 @@ def check_call_extension(path: Path) -> None:
 
 
 @contextmanager
-def call_writer(path: Path, read_groups: ReadGroups | None = None) -> Iterator[WriteCall]:
-    """A function that writes a call and its tags. The caller may add to `read_groups` until the block ends."""
+def call_writer(path: Path, read_groups: ReadGroups | None = None, note: str | None = None) -> Iterator[WriteCall]:
+    """A function that writes a call and its tags. The caller may add to `read_groups` until the block ends.
+
+    A `note` goes into the description of every read group, or in FASTQ of every read.
+    """
     check_call_extension(path)
     if path.suffix.lower() != ".bam":
+        noted = [("DS", note, "Z")] if note else []
         with xopen(path, "wt", threads=0) as text:
-            yield lambda call, tags: print(_fastq_record(call, tags), file=text)
+            yield lambda call, tags: print(_fastq_record(call, [*tags, *noted]), file=text)
         return
     with pysam.AlignmentFile(str(path), "wb", header=_header({}), format_options=["level=1"]) as bam:
 
@@ -40,6 +44,9 @@ def call_writer(path: Path, read_groups: ReadGroups | None = None) -> Iterator[W
             bam.write(_bam_record(call, tags))
 
         yield write
+    if note:
+        groups = (read_groups or {"calls": {}}).items()
+        read_groups = {name: {**group, "DS": f"{group.get('DS', '')} {note}".strip()} for name, group in groups}
     if read_groups:
         _replace_header(path, _header(read_groups))
 

@@ -16,8 +16,8 @@ from poremark.formats.discovery import find_files, format_suffix
 from poremark.formats.text import read_records
 
 MAX_READ_BASES = 50_000_000
-_ALIGNMENT_SUFFIXES = (".bam", ".ubam", ".sam")
-_SUFFIXES = (*_ALIGNMENT_SUFFIXES, ".fastq", ".fq", ".fasta", ".fa", ".fna")
+ALIGNMENT_SUFFIXES = (".bam", ".ubam", ".sam")
+_SUFFIXES = (*ALIGNMENT_SUFFIXES, ".fastq", ".fq", ".fasta", ".fa", ".fna")
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _MAX_QUALITY = 93
 _LETTERS = b"ACGTNRYSWKMBDHV"
@@ -75,7 +75,7 @@ def read_calls(paths: Iterable[Path], with_moves: bool = False) -> Iterator[Call
 
 
 def read_call_file(path: Path, with_moves: bool = False) -> Iterator[Call]:
-    is_alignment = format_suffix(path) in _ALIGNMENT_SUFFIXES
+    is_alignment = format_suffix(path) in ALIGNMENT_SUFFIXES
     with reading(path, "BAM or SAM" if is_alignment else "FASTQ or FASTA"):
         for call in _alignment_calls(path, with_moves) if is_alignment else _text_calls(path):
             if len(call.sequence) > MAX_READ_BASES:

@@ -13,7 +13,10 @@ _ADDITIVE = ("seconds", "reads", "samples", "bases")
 
 @dataclass
 class Speed:
-    """`seconds` is the wall time of the whole command, start-up included, for every tool alike."""
+    """`seconds` is the wall time of the whole command, start-up included, for every tool alike.
+
+    `trained` is true for a model that poremark trained.
+    """
 
     tool: str
     version: str
@@ -22,6 +25,7 @@ class Speed:
     threads: int | None
     model_sha256: str | None = None
     precision: str | None = None
+    trained: bool = False
     seconds: float = 0.0
     reads: int = 0
     samples: int = 0

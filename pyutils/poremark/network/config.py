@@ -109,6 +109,7 @@ class ModelConfig:
     quality_bias: float = 0.0
     chunk_size: int = 10_000
     overlap: int = 500
+    trained: bool = False
 
 
 def read_config(folder: Path) -> ModelConfig:
@@ -149,12 +150,19 @@ def parse_config(table: Table, folder_name: str) -> ModelConfig:
         quality_bias=float(quality.get("bias", 0.0)),
         chunk_size=int(chunking.get("chunksize", ModelConfig.chunk_size)),
         overlap=int(chunking.get("overlap", ModelConfig.overlap)),
+        trained=is_trained(table),
     )
     _require_within("chunksize", config.chunk_size)
     if _is_flat(table):
         # v3 models drift over long chunks: fast v3.4 reads half a point better at Bonito's size than at its config's.
         config = replace(config, chunk_size=min(config.chunk_size, 4000), overlap=min(config.overlap, 500))
     return config
+
+
+def is_trained(table: Table) -> bool:
+    """Whether poremark trained the model. Any config that it wrote counts, but a stock model's copy and the demo's."""
+    notes = table.get("poremark")
+    return bool(notes and not notes.get("stock") and (notes.get("name"), notes.get("pore")) != ("starter", "simulated"))
 
 
 def _is_flat(table: Table) -> bool:

@@ -105,7 +105,9 @@ def config_table(config: ModelConfig) -> Table:
         "qscore": {"scale": config.quality_scale, "bias": config.quality_bias},
         "run_info": _stated(sample_type="dna", sample_rate=chemistry.sample_rate),
         "basecaller": {"chunksize": config.chunk_size, "overlap": config.overlap},
-        "poremark": _stated(name=config.name, pore=chemistry.pore, speed=chemistry.speed),
+        "poremark": _stated(
+            name=config.name, pore=chemistry.pore, speed=chemistry.speed, stock=not config.trained or None
+        ),
     }
 
 

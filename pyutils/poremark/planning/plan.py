@@ -82,11 +82,13 @@ class _Planner:
         surveyor = self._surveyor(basecallers, calls)
         samples = [self._sample(row, origin, calls, surveyor) for row, origin in study.samples]
         samples = [sample for sample in samples if settings.train or sample["role"] != "train"]
+        placed = self._placing(samples, calls, surveyor, for_trained_models=False)
+        samples = [sample | placed["samples"][sample["id"]] for sample in samples]
         sources = {sample["source"]["id"]: sample["source"] for sample in samples if sample["source"]}
         for source in sources.values():
             users = [sample for sample in samples if sample["source"] and sample["source"]["id"] == source["id"]]
             source["barcodes"] = sorted({sample["barcode"] for sample in users} - {None})
-            source["surveyed"] = bool(source["kit"]) or any(sample["placed_by"] == "basecaller" for sample in users)
+            source |= placed["sources"][source["id"]]
         groups = self._groups(samples)
         if self._complete and study.samples and all(sample["role"] == "train" for sample in samples):
             self._problems.add("--input", "no sample has the role test or both, so nothing would be scored")
@@ -100,6 +102,8 @@ class _Planner:
             "surveyor": surveyor and surveyor["id"],
             "calls": [job for job in calls if job["sample"] in tested],
             "groups": groups,
+            # Only a task can read the models, so Nextflow applies this if one proves to have a record of what it saw.
+            "placing_for_trained_models": self._placing(samples, calls, surveyor, for_trained_models=True),
             "release_dates": {row.name: row.release_date for row, _ in study.named_rows if row.release_date},
         }
 
@@ -208,13 +212,6 @@ class _Planner:
             )
         if "nanopolish" in split_list(settings.polish) and not row.signal and role != "train":
             problems.add(origin.at("signal"), "Nanopolish needs the signal")
-
-        # `placed_by` tells whose calls place the reads on the genome: the surveyor's, or a set made elsewhere.
-        placed_by = None
-        if role != "test" or settings.min_aligned_length or settings.target_depth:
-            named = [job for job in own_calls if job["name"].casefold() == (settings.select_with or "").casefold()]
-            placed_by = "basecaller" if row.signal and surveyor and not named else "calls"
-            own_calls = named or own_calls
         return {
             "id": sample_id,
             "name": row.sample,
@@ -224,9 +221,24 @@ class _Planner:
             "mask": row.mask and problems.expect_path(origin, "mask", row.mask),
             "source": self._source(row, origin, surveyor),
             "barcode": row.barcode if row.kit or row.barcodes else None,
-            "placed_by": placed_by,
-            "placing_calls": own_calls[0]["id"] if placed_by == "calls" and own_calls else None,
         }
+
+    def _placing(self, samples: list[Job], calls: list[Job], surveyor: Job | None, for_trained_models: bool) -> Job:
+        """By ID, whose calls place each sample's reads on the genome, and whether each source needs the surveyor's."""
+        settings, placing = self._settings, dict[str, Job](samples={}, sources={})
+        filtered = settings.min_aligned_length or settings.target_depth
+        for sample in samples:
+            source, own_calls = sample["source"], [job for job in calls if job["sample"] == sample["id"]]
+            named = [job for job in own_calls if job["name"].casefold() == (settings.select_with or "").casefold()]
+            placed_by = None
+            if sample["role"] != "test" or filtered or (for_trained_models and source and (surveyor or own_calls)):
+                placed_by = "basecaller" if source and surveyor and not named else "calls"
+            placing_calls = (named or own_calls)[0]["id"] if placed_by == "calls" and own_calls else None
+            placing["samples"][sample["id"]] = {"placed_by": placed_by, "placing_calls": placing_calls}
+            if source:
+                entry = placing["sources"].setdefault(source["id"], {"surveyed": bool(source["kit"])})
+                entry["surveyed"] |= placed_by == "basecaller"
+        return placing
 
     def _truth(self, row: SampleRow, origin: Origin, role: str) -> Job:
         columns = [

@@ -6,7 +6,7 @@ ordinary homology between species.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -26,7 +26,9 @@ from poremark.reads.shared_kmers import K, find_shared_kmers
 
 log = logging.getLogger(__name__)
 
-_WINDOW = 200
+_WINDOW, _SHARED_BASES = 200, 100
+# Where only a sparse sample of 24-mers is known, a window and a copy's margin must still take in this many.
+_KMERS_PER_WINDOW, _KMERS_PER_MARGIN = 16, 6
 _SLICE = 1_000_000
 
 
@@ -46,7 +48,10 @@ def guard(
             for region in regions
             for contig, start, end in _slices(*region)
         )
-        excluded = _find_copies(reference, protected, stack.enter_context(scratch_beside(output)), threads)
+        finder = CopyFinder(reference)
+        pieces = map(finder.piece, range(len(finder)))
+        shared = find_shared_kmers(protected, pieces, stack.enter_context(scratch_beside(output)), threads)
+        excluded = finder.copies(shared.take, threads)
         for other, regions in kept:
             if other.checksum == reference.checksum:
                 excluded |= regions
@@ -58,48 +63,58 @@ def _slices(contig: str, start: int, end: int) -> Iterator[Region]:
     return ((contig, first, min(first + _SLICE, end)) for first in range(start, end, _SLICE))
 
 
-def _find_copies(reference: Reference, protected: Iterable[str], scratch: Path, threads: int) -> Regions:
-    """Slices are searched with a window's flank on each side, and short contigs several at once."""
-    slices = (piece for contig, length in reference.lengths.items() for piece in _slices(contig, 0, length))
-    groups = list(batches(slices, _SLICE, _flanked_length))
-    queries = (
-        "".join(reference.fetch(contig, start - _WINDOW, end + _WINDOW) for contig, start, end in group)
-        for group in groups
-    )
-    shared = find_shared_kmers(protected, queries, scratch, threads)
+class CopyFinder:
+    """Deals a genome out in numbered pieces, and turns the known 24-mers in each into copies.
 
-    def copies_in(number: int) -> list[Region]:
-        is_shared = np.zeros(sum(map(_flanked_length, groups[number])) - K + 1, np.bool_)
-        for offsets in shared.take(number):
-            is_shared[offsets] = True
-        return list(_regions_of(_copied(is_shared), groups[number])) if is_shared.any() else []
+    A piece is a slice with a window's flank on each side, or several short contigs. One 24-mer in `spacing` is known.
+    """
 
-    found = map_threads(copies_in, range(len(groups)), threads)
-    return Regions(chain.from_iterable(track(found, "Looking for copies", "pieces", len(groups))))
+    def __init__(self, reference: Reference, spacing: int = 1) -> None:
+        self._reference = reference
+        self._window, self._margin = max(_WINDOW, _KMERS_PER_WINDOW * spacing), max(K, _KMERS_PER_MARGIN * spacing)
+        slices = (piece for contig, length in reference.lengths.items() for piece in _slices(contig, 0, length))
+        self._groups = list(batches(slices, _SLICE, self._flanked_length))
 
+    def __len__(self) -> int:
+        return len(self._groups)
 
-def _flanked_length(piece: Region) -> int:
-    return piece[2] - piece[1] + 2 * _WINDOW
+    def piece(self, number: int) -> str:
+        fetch, flank = self._reference.fetch, self._window
+        return "".join(fetch(contig, start - flank, end + flank) for contig, start, end in self._groups[number])
 
+    def copies(self, known_offsets: Callable[[int], Iterable[NDArray[np.int64]]], threads: int) -> Regions:
+        """`known_offsets` gives, for a piece's number, where its known 24-mers start."""
 
-def _copied(is_shared: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """From a flag for each k-mer to one for each base."""
-    covered = _moving_sum(np.pad(is_shared, K - 1), K) > 0
-    in_dense_window = _moving_sum(np.pad(_moving_sum(covered, _WINDOW) >= _WINDOW // 2, _WINDOW - 1), _WINDOW) > 0
-    # Mismatches between shared stretches belong to the copy too, but the unshared flanks of a window do not.
-    return in_dense_window & (_moving_sum(np.pad(covered, K), 2 * K + 1) > 0)
+        def copies_in(number: int) -> list[Region]:
+            is_shared = np.zeros(sum(map(self._flanked_length, self._groups[number])) - K + 1, np.bool_)
+            for offsets in known_offsets(number):
+                is_shared[offsets] = True
+            return list(self._regions_of(self._copied(is_shared), self._groups[number])) if is_shared.any() else []
 
+        found = map_threads(copies_in, range(len(self)), threads)
+        return Regions(chain.from_iterable(track(found, "Looking for copies", "pieces", len(self))))
 
-def _regions_of(flags: NDArray[np.bool_], group: list[Region]) -> Iterator[Region]:
-    for contig, origin, end in group:
-        own, flags = np.split(flags, [_flanked_length((contig, origin, end))])
-        edges = np.flatnonzero(np.diff(own[_WINDOW:-_WINDOW], prepend=False, append=False))
-        yield from ((contig, origin + first, origin + last) for first, last in edges.reshape(-1, 2).tolist())
+    def _flanked_length(self, piece: Region) -> int:
+        return piece[2] - piece[1] + 2 * self._window
+
+    def _copied(self, is_shared: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """From a flag for each k-mer to one for each base."""
+        window, margin = self._window, self._margin
+        covered = _moving_sum(np.pad(is_shared, K - 1), K) > 0
+        in_dense_window = _moving_sum(np.pad(_moving_sum(covered, window) >= _SHARED_BASES, window - 1), window) > 0
+        # Mismatches between shared stretches belong to the copy too, but the unshared flanks of a window do not.
+        return in_dense_window & (_moving_sum(np.pad(covered, margin), 2 * margin + 1) > 0)
+
+    def _regions_of(self, flags: NDArray[np.bool_], group: list[Region]) -> Iterator[Region]:
+        for contig, origin, end in group:
+            own, flags = np.split(flags, [self._flanked_length((contig, origin, end))])
+            edges = np.flatnonzero(np.diff(own[self._window : -self._window], prepend=False, append=False))
+            yield from ((contig, origin + first, origin + last) for first, last in edges.reshape(-1, 2).tolist())
 
 
 @kernel
-def _moving_sum(flags: NDArray[np.bool_], width: int) -> NDArray[np.int16]:
-    sums, total = np.empty(len(flags) - width + 1, np.int16), flags[: width - 1].sum()
+def _moving_sum(flags: NDArray[np.bool_], width: int) -> NDArray[np.int32]:
+    sums, total = np.empty(len(flags) - width + 1, np.int32), flags[: width - 1].sum()
     for i in range(len(sums)):
         sums[i] = total + flags[i + width - 1]
         total += np.int64(flags[i + width - 1]) - np.int64(flags[i])

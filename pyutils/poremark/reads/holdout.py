@@ -28,7 +28,7 @@ def choose_held_out(placements: Placements, fraction: float) -> Spans:
     """Stretches round reads drawn at random, until the reads inside them have about `fraction` of the aligned bases.
 
     Only positions matter here, never how well a read was called. Starting from reads, and not from a grid, keeps long
-    reads from being passed over where coverage is thin.
+    reads from being passed over where coverage is thin. Only testable reads count, and there must be one.
     """
     lengths = Counter(chain.from_iterable(block.aligned_bases.tolist() for block in placements))
     total = sum(length * reads for length, reads in lengths.items())
@@ -42,12 +42,12 @@ def choose_held_out(placements: Placements, fraction: float) -> Spans:
         too_few, enough = (trial, enough) if trial.bases_inside < wanted else (too_few, trial)
     best = min((draw for draw in (too_few, enough) if draw.reads), key=lambda draw: abs(draw.bases_inside - wanted))
     # What no test read covers is not tested, so it stays available for training.
-    return merged(block.spans_of(block.within(best.stretches)) for block in placements)
+    return merged(block.spans_of(block.within(best.stretches) & block.testable) for block in placements)
 
 
 def _draw(placements: Placements, last_lot: int, size: int) -> _Draw:
     def drawn(block: PlacedBlock) -> NDArray[np.bool_]:
-        return (block.lots <= last_lot) & (block.longest > 0)
+        return (block.lots <= last_lot) & block.testable
 
     def spans(block: PlacedBlock) -> Spans:
         chosen = drawn(block)
@@ -56,5 +56,5 @@ def _draw(placements: Placements, last_lot: int, size: int) -> _Draw:
     stretches, reads, inside = merged(map(spans, placements)), 0, 0
     for block in placements:
         reads += int(drawn(block).sum())
-        inside += int(block.aligned_bases[block.within(stretches)].sum())
+        inside += int(block.aligned_bases[block.within(stretches) & block.testable].sum())
     return _Draw(last_lot, reads, stretches, inside)

@@ -20,6 +20,8 @@ from poremark.intervals import Regions
 from poremark.parallel import batches, map_processes
 from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
+from poremark.reads.seen import read_key
+from poremark.reads.trained_models import Exposure
 from poremark.seeding import stable_hash
 
 # Rows of start and end.
@@ -41,10 +43,14 @@ def merged(parts: Iterable[Spans]) -> Spans:
 
 
 class PlacedBlock:
-    """Arrays with an entry for each read. Its lot is its place in a random order."""
+    """Arrays with an entry for each read. Its lot is its place in a random order.
 
-    def __init__(self, packed_spans: Sequence[bytes], lots: Iterable[int]) -> None:
-        self.lots = np.fromiter(lots, np.int64)
+    `seen` marks the reads that a trained model saw, and `on_seen_sequence` those that touch sequence which one saw.
+    """
+
+    def __init__(self, packed_spans: Sequence[bytes], lots: Iterable[int], keys: Iterable[int]) -> None:
+        self.lots, self.keys = np.fromiter(lots, np.int64), np.fromiter(keys, np.int64)
+        self.seen, self.on_seen_sequence = np.zeros((2, len(self.lots)), np.bool_)
         self.spans = np.frombuffer(b"".join(packed_spans), np.int64).reshape(-1, 2)
         self._reads = np.repeat(np.arange(len(self.lots)), [len(spans) // _SPAN_BYTES for spans in packed_spans])
         lengths = self.spans[:, 1] - self.spans[:, 0]
@@ -52,6 +58,11 @@ class PlacedBlock:
         np.add.at(self.aligned_bases, self._reads, lengths)
         np.maximum.at(self.longest, self._reads, lengths)
         np.maximum.at(self.longest_start, self._reads, self.spans[:, 0] * (lengths == self.longest[self._reads]))
+
+    @property
+    def testable(self) -> NDArray[np.bool_]:
+        """For each read, whether it aligns and is known to be new to every model."""
+        return (self.longest > 0) & ~self.seen & ~self.on_seen_sequence
 
     def spans_of(self, chosen: NDArray[np.bool_]) -> Spans:
         return self.spans[chosen[self._reads]]
@@ -71,12 +82,13 @@ class Placements:
         self._reference, self._scratch = reference, scratch
         self._contigs = list(reference.lengths)
         self._origins = np.cumsum([0, *(length + 1 for length in reference.lengths.values())])
+        self._origin_of_contig = dict(zip(self._contigs, self._origins.tolist(), strict=False))
         self._blocks: list[Path] = []
 
     def place(self, reads: DiskStore, survey: Sequence[Path], surveyor: str | None, seed: int, threads: int) -> None:
         """Secondary alignments are left out: `poremark-guard` deals with repeats."""
         aligner, calls = Aligner(self._reference, threads=threads), ChosenCalls(survey, reads)
-        origins = dict(zip(self._contigs, self._origins.tolist(), strict=False))
+        origins = self._origin_of_contig
 
         def packed_spans(call: Call) -> bytes:
             hits = (hit for hit in aligner.align(call.sequence) if not hit.secondary)
@@ -92,12 +104,34 @@ class Placements:
         require_some_aligned(len(found), surveyor or calls.label, self._reference)
         for read_ids in batches(reads, _READS_PER_BLOCK):
             lots = (stable_hash("held out", seed, read_id) for read_id in read_ids)
-            block = PlacedBlock([found.get(read_id) or b"" for read_id in read_ids], lots)
+            block = PlacedBlock([found.get(read_id) or b"" for read_id in read_ids], lots, map(read_key, read_ids))
             self._blocks.append(self._scratch / f"block{len(self._blocks)}")
             self._blocks[-1].write_bytes(pickle.dumps(block))
 
     def __iter__(self) -> Iterator[PlacedBlock]:
         return (pickle.loads(path.read_bytes()) for path in self._blocks)
+
+    def mark(self, exposure: Exposure) -> None:
+        """Note in every block what was seen, in place of whatever was noted before."""
+        unseen = self._unseen(exposure)
+        for path, block in zip(self._blocks, self, strict=True):
+            block.seen = exposure.includes(block.keys)
+            block.on_seen_sequence = (block.longest > 0) & ~block.within(unseen)
+            path.write_bytes(pickle.dumps(block))
+
+    def testable_stretches(self, exposure: Exposure) -> Spans:
+        """The unseen stretches that hold a testable read, once that exposure is marked."""
+        unseen = self._unseen(exposure)
+        used = np.zeros(len(unseen), np.bool_)
+        for block in self:
+            used[np.searchsorted(unseen[:, 0], block.spans_of(block.testable)[:, 0], side="right") - 1] = True
+        return unseen[used]
+
+    def _unseen(self, exposure: Exposure) -> Spans:
+        origins = self._origin_of_contig
+        regions = exposure.regions.complement(self._reference.lengths)
+        spans = [(origins[contig] + start, origins[contig] + end) for contig, start, end in regions]
+        return np.array(spans, np.int64).reshape(-1, 2)
 
     def stretches_round(self, block: PlacedBlock, chosen: NDArray[np.bool_], size: int) -> Spans:
         """Of this size, each centred on a read's longest alignment as far as its contig allows."""

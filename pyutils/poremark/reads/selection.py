@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from poremark.disk_store import DiskStore
 from poremark.errors import InputError
 from poremark.formats.bed import write_bed
-from poremark.formats.reference import open_reference
+from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import table_writer, write_summary
 from poremark.intervals import Regions
 from poremark.outputs import atomic_folder, scratch_beside
@@ -18,6 +19,7 @@ from poremark.reads.holdout import choose_held_out
 from poremark.reads.manifest import DROPPED, MANIFEST_COLUMNS, TEST, TRAIN, VALIDATION, is_validation_read
 from poremark.reads.placements import Placements, Spans, merged
 from poremark.reads.sample_reads import called_reads, signal_reads
+from poremark.reads.trained_models import Exposure, TrainedModel, find_trained_models
 from poremark.seeding import stable_hash
 
 log = logging.getLogger(__name__)
@@ -25,6 +27,8 @@ log = logging.getLogger(__name__)
 # What can become of a read: its fate, and the rule that dropped it.
 _OUTCOMES = (
     (DROPPED, "not placed on the genome"),
+    (DROPPED, "seen by a trained model"),
+    (DROPPED, "on sequence that a trained model saw"),
     (DROPPED, "no alignment"),
     (DROPPED, "alignment too short"),
     (DROPPED, "beyond the target depth"),
@@ -32,7 +36,11 @@ _OUTCOMES = (
     (TRAIN, ""),
     (VALIDATION, ""),
 )
-_UNPLACED, _UNALIGNED, _SHORT, _BEYOND_DEPTH, _TESTED, _TRAINED, _VALIDATING = _OUTCOMES
+_UNPLACED, _SEEN, _ON_SEEN_SEQUENCE, _UNALIGNED, _SHORT, _BEYOND_DEPTH, _TESTED, _TRAINED, _VALIDATING = _OUTCOMES
+_NOTHING_UNSEEN = (
+    "{model} cannot be tested on {sample}: no read is left that is new to it and to the other trained models, and lies "
+    "on sequence that is new to them; test it on another species, or on stretches that its training held out"
+)
 
 
 class _Read(NamedTuple):
@@ -45,7 +53,8 @@ class _Read(NamedTuple):
 class Selection:
     """The sample's reads are those of its signal's `indexes`, or without signal those in any of its `call_sets`.
 
-    `survey` holds one basecaller's calls, which place the reads on the genome.
+    `survey` holds one basecaller's calls, which place the reads on the genome. No read is tested that a trained model
+    among the `models` saw, or that lies on sequence which one saw. The names are those of models and calls in reports.
     """
 
     sample: str | None = None
@@ -60,14 +69,13 @@ class Selection:
     seed: int = 0
     threads: int = 1
     skip_damaged: bool = False
+    models: Sequence[str] = ()
+    model_names: Sequence[str] = ()
+    call_set_names: Sequence[str] = ()
 
     @property
     def filters(self) -> bool:
         return bool(self.min_aligned_length or self.target_depth) and self.role != TRAIN
-
-    @property
-    def places_reads(self) -> bool:
-        return self.filters or self.role == "both"
 
 
 def select_reads(reference_path: Path, output: Path, options: Selection) -> None:
@@ -77,6 +85,9 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
         if options.indexes
         else (called_reads(options.call_sets, options.skip_damaged), set())
     )
+    trained = find_trained_models(options.models, options.model_names, options.call_sets, options.call_set_names)
+    recorded = [model for model in trained if model.lineage.records and options.role != TRAIN]
+    places_reads = options.filters or options.role == "both" or bool(recorded)
     with open_reference(reference_path, output) as reference, atomic_folder(output, "select") as folder:
         sample = options.sample or reference.name
         if not read_ids:
@@ -85,23 +96,25 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
         threshold = options.min_aligned_length if options.filters else None
         with scratch_beside(folder / "placements") as scratch:
             placements, held_out = Placements(reference, scratch), merged([])
-            if options.places_reads:
-                if not options.survey:
-                    raise InputError(
-                        "selecting or splitting reads needs one basecaller's calls; give them with --survey"
-                    )
-                placements.place(read_ids, options.survey, options.surveyor, options.seed, options.threads)
+            if places_reads:
+                placements.place(read_ids, _survey(options), options.surveyor, options.seed, options.threads)
+            exposure, untested = _keep_clear_of(recorded, placements, reference, options)
             if options.role == "both":
                 held_out = choose_held_out(placements, options.test_fraction)
                 tested = placements.regions(held_out)
-            reads = _judged(read_ids, placements, held_out, options)
+            elif exposure.regions.bases:
+                tested = placements.regions(placements.testable_stretches(exposure))
+            needs_place = options.role == "both" or bool(exposure.regions.bases)
+            judged = partial(_judged, read_ids, placements if places_reads else None, held_out, needs_place, options)
+            reads = judged()
             if options.filters and options.target_depth:
                 last_rank, threshold = _last_kept(reads, options.target_depth * tested.bases, options.seed)
-                reads = _down_to(last_rank, _judged(read_ids, placements, held_out, options), options.seed)
+                reads = _down_to(last_rank, judged(), options.seed)
             counts = _write_manifest(reads, folder / "manifest.tsv")
         funnel = ", ".join(f"{count:,} {rule or fate}" for (fate, rule), count in counts.items() if count)
         if options.role != TRAIN and not counts[TEST, ""]:
             raise InputError(f"{sample}: no read is left for testing, of {len(read_ids):,}: {funnel}")
+        messages = {name: _NOTHING_UNSEEN.format(model=name, sample=sample) for name in untested}
         write_bed(tested, folder / "tested.bed")
         summary = {
             "sample": sample,
@@ -109,7 +122,9 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
             "reads": len(read_ids),
             "removed": {rule: count for (_, rule), count in counts.items() if rule and count},
             **{f"{fate}_reads": counts[fate, ""] for fate in (TEST, TRAIN, VALIDATION)},
-            "selected_with": options.surveyor if options.places_reads else None,
+            "selected_with": options.surveyor if places_reads else None,
+            "trained_models": [model.summary for model in trained],
+            "untested_models": messages,
             "min_aligned_length": threshold,
             "target_depth": options.target_depth or None,
             "tested_bases": tested.bases,
@@ -118,24 +133,53 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
             "contig_lengths": reference.lengths,
         }
         write_summary(folder, "selection", summary)
+    for message in messages.values():
+        log.warning("%s.", message)
     log.info("%s: of %s reads, %s.", sample, f"{len(read_ids):,}", funnel)
 
 
-def _judged(read_ids: DiskStore, placements: Placements, held_out: Spans, options: Selection) -> Iterator[_Read]:
+def _survey(options: Selection) -> Sequence[Path]:
+    if not (options.survey or options.call_sets):
+        raise InputError("selecting or splitting reads needs one basecaller's calls; give them with --survey")
+    return options.survey or options.call_sets[:1]
+
+
+def _keep_clear_of(
+    models: Sequence[TrainedModel], placements: Placements, reference: Reference, options: Selection
+) -> tuple[Exposure, list[str]]:
+    """Marks what the models saw, and gives it with the names of those that would leave nothing to test.
+
+    Those are passed over, so that the other basecallers can still be compared. The surveyor, which is the parent in
+    training, has the first claim.
+    """
+    exposure, untested = Exposure(), []
+    for model in sorted(models, key=lambda model: model.basecaller != options.surveyor):
+        wider = exposure | Exposure.of(model, reference, options.threads)
+        placements.mark(wider)
+        if any((block.testable & (block.longest >= options.min_aligned_length)).any() for block in placements):
+            exposure = wider
+        else:
+            untested.append(model.basecaller)
+            placements.mark(exposure)
+    return exposure, untested
+
+
+def _judged(
+    read_ids: DiskStore, placements: Placements | None, held_out: Spans, needs_place: bool, options: Selection
+) -> Iterator[_Read]:
     """By every rule but the target depth."""
-    places: Iterable[tuple[int, bool]] = (
-        place
-        for block in placements
-        for place in zip(block.longest.tolist(), block.within(held_out).tolist(), strict=True)
-    )
-    if not options.places_reads:
-        places = repeat((0, False), len(read_ids))
-    for read_id, (longest, inside) in zip(read_ids, places, strict=True):
-        if options.role == "both" and not longest:
+    places: Iterable[tuple[int, ...]] = repeat((0, False, False, False), len(read_ids))
+    if placements:
+        columns = ((block.longest, block.within(held_out), block.seen, block.on_seen_sequence) for block in placements)
+        places = (place for arrays in columns for place in zip(*(array.tolist() for array in arrays), strict=True))
+    for read_id, (longest, inside, seen, on_seen_sequence) in zip(read_ids, places, strict=True):
+        if needs_place and not longest:
             # Such a read could come from a stretch that is trained on, so it cannot be a test read.
             outcome = _UNPLACED
         elif options.role != TEST and not inside:
             outcome = _VALIDATING if is_validation_read(read_id, options.seed) else _TRAINED
+        elif seen or on_seen_sequence:
+            outcome = _SEEN if seen else _ON_SEEN_SEQUENCE
         elif options.filters and longest < max(1, options.min_aligned_length):
             outcome = _SHORT if longest else _UNALIGNED
         else:

@@ -19,7 +19,7 @@ K = 24
 # Indexing every fourth 24-mer still finds any shared stretch of 27 bases.
 _INDEX_EVERY = 4
 _BIN_BITS, _FILTER_BITS, _OFFSET_BITS = 8, 29, 32
-# An odd factor keeps distinct k-mers distinct, and mixes them into the high bits.
+# An odd factor keeps distinct k-mers distinct, and mixes them into the high bits. Models' records depend on it.
 _SCRAMBLE = 0x9E3779B97F4A7C15 - 2**64
 
 Filter = NDArray[np.uint8]
@@ -30,13 +30,13 @@ def find_shared_kmers(known: Iterable[str], queries: Iterable[str], scratch: Pat
     seen = np.zeros(2**_FILTER_BITS // 8, np.uint8)
 
     def index(sequence: str) -> tuple[Integers, Integers]:
-        keys, offsets = _kmers(dna.encode(sequence))
+        keys, offsets = kmer_keys(dna.encode(sequence))
         keys = keys[offsets % _INDEX_EVERY == 0]
         _add_to_filter(seen, keys)
         return _high_bits(keys, _BIN_BITS), keys
 
     def sift(query: tuple[int, str]) -> tuple[Integers, Integers]:
-        keys, offsets = _kmers(dna.encode(query[1]))
+        keys, offsets = kmer_keys(dna.encode(query[1]))
         passed = _passing_filter(seen, keys)
         keys, places = keys[passed], offsets[passed] | (query[0] << _OFFSET_BITS)
         return _high_bits(keys, _BIN_BITS), np.column_stack([keys, places])
@@ -63,7 +63,7 @@ def _high_bits(keys: Integers, bits: int) -> Integers:
 
 
 @kernel
-def _kmers(codes: dna.Codes) -> tuple[Integers, Integers]:
+def kmer_keys(codes: dna.Codes) -> tuple[Integers, Integers]:
     """The key and the offset of each k-mer without an unknown base. Its reverse complement has the same key."""
     keys, offsets = np.empty(len(codes), np.int64), np.empty(len(codes), np.int64)
     forward = reverse = known = count = 0

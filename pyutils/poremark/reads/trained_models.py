@@ -1,0 +1,78 @@
+"""The already-trained models that a sample is to be tested with, and what each of them saw of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poremark.bloom_filter import BloomFilter, Keys
+from poremark.errors import InputError
+from poremark.formats.discovery import bare_name
+from poremark.formats.reference import Reference
+from poremark.formats.results import Summary
+from poremark.intervals import Regions
+from poremark.network.download import locate_model
+from poremark.network.lineage import Lineage, lineage_of_calls, lineage_of_model
+from poremark.reads.seen import Seen
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    basecaller: str
+    lineage: Lineage
+
+    @property
+    def summary(self) -> Summary:
+        parent = self.lineage.parent
+        return {
+            "basecaller": self.basecaller,
+            "parent": parent and parent.name,
+            "parent_sha256": parent and parent.sha256,
+            "has_record": self.lineage.has_record,
+        }
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """The reads, and the stretches of one genome, that any of some models saw. Without arguments, nothing."""
+
+    reads: tuple[BloomFilter, ...] = ()
+    regions: Regions = Regions()  # noqa: RUF009
+
+    @classmethod
+    def of(cls, model: TrainedModel, reference: Reference, threads: int) -> "Exposure":
+        records = [Seen.load(path) for path in model.lineage.records]
+        regions = Regions(chain.from_iterable(record.regions_in(reference, threads) for record in records))
+        return cls(tuple(record.reads for record in records), regions)
+
+    def __or__(self, other: "Exposure") -> "Exposure":
+        return Exposure(self.reads + other.reads, self.regions | other.regions)
+
+    def includes(self, read_keys: Keys) -> NDArray[np.bool_]:
+        seen = np.zeros(len(read_keys), np.bool_)
+        for reads in self.reads:
+            seen |= reads.holds(read_keys)
+        return seen
+
+
+def find_trained_models(
+    models: Sequence[str], model_names: Sequence[str], call_sets: Sequence[Path], call_set_names: Sequence[str]
+) -> list[TrainedModel]:
+    """The trained ones among the models and the makers of the calls. Calls share the record of their given model."""
+    for option, given, names in (("model", models, model_names), ("call-set", call_sets, call_set_names)):
+        if names and len(names) != len(given):
+            raise InputError(f"give one --{option}-name for each --{option}, or none")
+    lineages = [lineage_of_model(Path(model) if Path(model).exists() else locate_model(model)) for model in models]
+    names = [*(model_names or [lineage.model.name if lineage else "" for lineage in lineages])]
+    names += call_set_names or map(bare_name, call_sets)
+    lineages += [lineage_of_calls([path]) for path in call_sets]
+    recorded = {one.model.sha256: one for one in lineages if one and one.model.sha256 and one.records}
+    found = {
+        name: TrainedModel(name, recorded.get(lineage.model.sha256 or "", lineage))
+        for name, lineage in zip(names, lineages, strict=True)
+        if lineage
+    }
+    return list(found.values())
