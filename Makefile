@@ -55,7 +55,7 @@ starter-model: setup
 		--reference build/starter/signal/genome.fasta --chunk-size 1500 --overlap 0 -o build/starter/chunks
 	$(BIN)/poremark-train build/starter/chunks --size tiny --name starter --epochs 3 --batch-size 32 --learning-rate 0.004 \
 		-o build/starter/trained
-	cp build/starter/trained/model/* pyutils/poremark/simulation/starter_model/
+	cp build/starter/trained/model/*.tensor build/starter/trained/model/config.toml pyutils/poremark/simulation/starter_model/
 
 $(UV): | system
 	python3 -m pip install -q --root-user-action ignore --upgrade --target .tools uv==$(UV_VERSION)

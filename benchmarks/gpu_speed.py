@@ -86,7 +86,7 @@ def poremark_training(workload: Workload) -> dict[str, float]:
         for folder in (Path(scratch), Path(scratch, "validation")):
             writer = ChunkWriter(folder, workload.samples, workload.samples // _SAMPLES_PER_BASE)
             for key, (signal, label) in enumerate(zip(workload.signal(), workload.labels(), strict=True)):
-                writer.write(LabelledChunk(signal.numpy(), label.byte().numpy(), key))
+                writer.write(LabelledChunk(signal.numpy(), label.byte().numpy(), key, key))
             writer.close()
         chunks, _ = open_chunks([Path(scratch)], model.config.architecture)
 

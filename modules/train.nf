@@ -79,7 +79,7 @@ process FIT {
     tuple val(job), val(options), val(parent_name), path(parent, stageAs: 'staged/model/*'), path(chunks, stageAs: 'staged/chunks/*')
 
     output:
-    tuple val(job), path("${job.id}/model"), emit: model
+    tuple val(job), path("${job.id}/model"), optional: true, emit: model
     path "${job.id}/*", emit: files
 
     script:
@@ -116,14 +116,22 @@ process UNTRAINED {
 }
 
 // Why a group's model cannot be trained, or null.
-def obstacle(group, chunks, all, plan) {
+def obstacle(group, chunks, all, parent, plan) {
     def lost = lostTestSamples(all, plan)
     if (lost) {
         return "the test data of ${lost.join(', ')} is missing, so training could not keep clear of it".toString()
     }
+    if (parentSawEverything(all, parent, plan)) {
+        return "no test sample is new to ${parent.name}, so a model fine-tuned from it could not be tested".toString()
+    }
     def members = all.findAll { sample -> sample.id in group.samples }
     def whole = chunks && members.size() == group.samples.size() && chunks.size() == members.sum { sample -> sample.train.size() }
     return whole ? null : 'it has no training reads, or some could not be prepared'
+}
+
+def parentSawEverything(all, parent, plan) {
+    def tested = all.findAll { sample -> sample.test }
+    return tested && !plan.settings.train_size && tested.every { sample -> sample.untested?.containsKey(parent.name) }
 }
 
 def lostTestSamples(all, plan) {
@@ -154,7 +162,7 @@ workflow TRAIN {
     // Training waits for every sample's split: it must keep clear of all of them.
     everyone = samples.toSortedList { a, b -> a.id <=> b.id }.map { all -> [all] }.combine(parent)
     GUARD(
-        everyone.filter { all, _caller, _model, p -> !lostTestSamples(all, p) }.flatMap { all, _caller, _model, _p ->
+        everyone.filter { all, caller, _model, p -> !lostTestSamples(all, p) && !parentSawEverything(all, caller, p) }.flatMap { all, _caller, _model, _p ->
             def tested = all.findAll { sample -> sample.test }
             all.findAll { sample -> sample.train && tested }.unique(false) { sample -> sample.truth.id }.collect { sample ->
                 [sample.truth.id, sample.reference, tested*.reference, tested*.tested]
@@ -178,7 +186,7 @@ workflow TRAIN {
         .flatMap { chunks, all, caller, model, p ->
             p.groups.collect { group ->
                 def own = chunks.findAll { sample, _folder -> sample in group.samples }.collect { _sample, folder -> folder }.sort { folder -> folder.name }
-                [job: group.subMap('id', 'name'), cause: obstacle(group, own, all, p), inputs: [trainingOptions(group, caller, p.settings), caller.model, model, own]]
+                [job: group.subMap('id', 'name'), cause: obstacle(group, own, all, caller, p), inputs: [trainingOptions(group, caller, p.settings), caller.model, model, own]]
             }
         }
         .branch { group ->
@@ -188,8 +196,11 @@ workflow TRAIN {
     FIT(groups.ready.map { group -> [group.job] + group.inputs })
     UNTRAINED(groups.blocked.map { group -> [group.job, group.cause] })
 
-    // A trained model runs with its parent's arguments, so that nothing but the weights differs.
-    basecallers = FIT.out.model.combine(parent).map { job, model, caller, _parent_model, _p -> [caller + job + [trained: true], model] }
+    // A trained model runs with its parent's arguments, so that nothing but the weights differs. One that
+    // validated no better than its parent has no model folder, and so appears only in the results.
+    basecallers = FIT.out.model.combine(parent).map { job, model, caller, _parent_model, p ->
+        [caller + job + [trained: true, parent: p.settings.train_size ? null : caller.name], model]
+    }
     results = FIT.out.files.map { files -> files[0].parent }.mix(UNTRAINED.out)
 
     emit:

@@ -95,14 +95,46 @@ def test_the_trained_model_joins_the_comparison_on_every_sample_and_fixes_dcm(st
     assert "simulated" in (result.results / "report.html").read_text()
 
 
-def test_a_harmful_training_run_is_reported_as_worse_under_the_strict_parser(simulated, pipeline, tmp_path):
+def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, pipeline, tmp_path):
+    """The second sample's genome is a stretch that was trained on, so the model cannot be tested on it."""
+    folder, first = study
+    shutil.copytree(first.results / "models/trained_dcm/model", tmp_path / "mine")
+    genome = read_fasta(folder / "genome.fasta")["chromosome"]
+    excluded = [
+        line.split()[1:] for line in next(first.results.glob("selection/*.excluded.bed")).read_text().splitlines()
+    ]
+    edges = [0, *(int(edge) for span in excluded for edge in span), len(genome)]
+    start, end = max(zip(edges[::2], edges[1::2], strict=True), key=lambda span: span[1] - span[0])
+    write_fasta(tmp_path / "seen.fasta", {"seen": genome[start + 100 : end - 100]})
+    write_fasta(tmp_path / "turned.fasta", {"renamed circular=true": revcomp(genome)})
+    simulate(tmp_path / "seen", "--genome", tmp_path / "seen.fasta", "--depth", 3, "--seed", 9)
+    (tmp_path / "samples.csv").write_text(
+        f"sample,reference,signal\nagain,turned.fasta,{folder}/run/a\nseen,seen.fasta,seen\n"
+    )
+    options = "--input", "samples.csv", "--models", "starter,mine", "--consensus", "none"
+    result = pipeline(tmp_path, *options, succeeds=False)
+    assert set(result.rows) == {("again", "starter"), ("again", "mine"), ("seen", "starter")}
+    assert "mine cannot be tested on seen" in result.log
+    tested = {read for read, fate in fates(result.results, "again").items() if fate == "test"}
+    held_out = {read for read, fate in fates(first.results, "methylated").items() if fate == "test"}
+    assert len(tested & held_out) > 0.8 * len(held_out) and len(tested - held_out) < 0.1 * len(tested)
+    (known,) = summary(result.results / "selection/again")["trained_models"]
+    assert (known["basecaller"], known["parent"], known["has_record"]) == ("mine", "starter", True)
+    scored = {name: summary(result.results / "reads/again" / name) for name in ("starter", "mine")}
+    assert {name: (found["reads"], found["speed"]["trained"]) for name, found in scored.items()} == {
+        "starter": (len(tested), False),
+        "mine": (len(tested), True),
+    }
+
+
+def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(simulated, pipeline, tmp_path):
     arguments = ["--signal", simulated, "--reference", simulated / "genome.fasta", "--consensus", "none"]
     result = pipeline(tmp_path, *arguments, *QUICK, "--train_learning_rate", "0.3", "--train_epochs", "0.2", **STRICT)
-    assert float(result.rows["genome", "trained"]["median_identity"]) < float(
-        result.rows["genome", "starter"]["median_identity"]
-    )
-    assert "worse" in (result.results / "models/trained/model_card.md").read_text()
-    assert "keep the stock model" in (result.results / "report.html").read_text().lower()
+    folder = result.results / "models/trained"
+    assert set(result.rows) == {("genome", "starter")} and not summary(folder)["exported"]
+    assert not any(path.is_dir() for path in folder.iterdir())
+    assert "No model was written" in (folder / "model_card.md").read_text()
+    assert "dorado basecaller" not in (result.results / "report.html").read_text()
 
 
 def test_nothing_is_trained_while_a_test_sample_is_missing_from_the_guard(simulated, pipeline, tmp_path):

@@ -12,14 +12,29 @@ import pytest
 import torch
 
 from helpers import fails, run, summary, table
+from poremark.formats.reference import open_reference
 from poremark.network.download import locate_model
 from poremark.network.layers import Network
+from poremark.network.lineage import lineage_of_model
 from poremark.network.model import load_model
+from poremark.reads.seen import Seen, read_key
+from poremark.training import rate_search
+from poremark.training.command import Training, train
 from poremark.training.dataset import open_chunks
 from poremark.training.evaluation import CalledChunk, fit_quality
 from poremark.training.gradients import Passes
+from poremark.training.model_card import write_model_card
 
 SHORT = ["--from", "starter", "--epochs", 0.6, "--subsets", 2]
+
+
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    """Methylated, so that the starter model has something to learn."""
+    folder = tmp_path_factory.mktemp("methylated") / "run"
+    options = "--genome-length", 12_000, "--depth", 15, "--read-length", 1200, "--modify", "dam", "--modify", "dcm"
+    run("poremark-simulate", "-o", folder, *options, "--seed", 7)
+    return folder
 
 
 def make_chunks(signal_path, simulated, folder):
@@ -69,6 +84,58 @@ def test_every_export_holds_the_trained_weights(trained):
     card = (trained / "model_card.md").read_text()
     assert model.checksum in card and "licence of starter carries over" in card
     assert [row["subset"] for row in table(trained / "training.tsv")] == ["1", "1", "2"]
+
+
+def test_each_export_records_the_reads_and_sequence_of_the_chunks(trained, simulated, tmp_path):
+    names = [row["read_id"] for row in table(simulated / "truth.tsv")]
+    for export in ("model", "bonito", "guppy"):
+        lineage = lineage_of_model(shutil.copytree(trained / export, tmp_path / export))
+        assert lineage.has_record and [one.name for one in lineage.generations] == ["trained", "starter"]
+    record = Seen.load(lineage.records[0])
+    assert record.reads.holds(np.array([read_key(name) for name in names])).mean() > 0.95
+    assert not record.reads.holds(np.array([read_key(name[::-1]) for name in names])).any()
+    with open_reference(simulated / "genome.fasta", tmp_path / "out") as reference:
+        assert record.regions_in(reference, 1).bases > 11_900
+
+
+def test_a_child_inherits_its_parents_records(trained, tmp_path):
+    run(
+        "poremark-simulate",
+        "-o",
+        tmp_path / "run",
+        "--genome-length",
+        5000,
+        "--depth",
+        12,
+        "--read-length",
+        1000,
+        "--modify",
+        "cpg",
+    )
+    chunks = make_chunks(tmp_path / "run", tmp_path / "run", tmp_path / "chunks")
+    train([chunks], tmp_path / "child", Training(parent=str(trained / "bonito"), name="child", epochs=0.5))
+    lineage = lineage_of_model(tmp_path / "child/model")
+    assert [one.name for one in lineage.generations] == ["child", "trained", "starter"]
+    assert lineage.records[1].read_bytes() == lineage_of_model(trained / "model").records[0].read_bytes()
+    assert lineage.parent.sha256 == summary(trained)["model_sha256"] and summary(tmp_path / "child")["has_record"]
+
+
+def test_a_rate_that_harms_is_given_up_for_one_that_helps(chunks, tmp_path, monkeypatch):
+    monkeypatch.setattr(rate_search, "_RATE", 0.05)
+    monkeypatch.setattr(rate_search, "_STEP_DOWN", 50)
+    train([chunks], tmp_path, Training(parent="starter", epochs=0.2, threads=2))
+    found = summary(tmp_path)
+    harmful, helpful = found["rates_tried"]
+    assert harmful["validation_loss"] > found["start"]["validation_loss"] > helpful["validation_loss"]
+    assert found["exported"] and found["settings"]["learning_rate"] == 0.001 and not list(tmp_path.glob("*.pt"))
+
+
+def test_the_card_names_the_stock_models_polishers(trained, tmp_path):
+    stock = "dna_r10.4.1_e8.2_400bps_hac@v5.0.0"
+    write_model_card(tmp_path / "card.md", summary(trained) | {"stock_model": stock})
+    card = (tmp_path / "card.md").read_text()
+    assert f"--model-override {stock}_polish_rl --skip-model-compatibility-check" in card
+    assert f"-m {stock}:consensus" in card and "--modified-bases-models" in card
 
 
 def test_refitted_qualities_tell_the_identity_of_whole_reads(trained, simulated, tmp_path):
@@ -141,6 +208,16 @@ def test_training_stops_when_it_stops_improving_and_keeps_the_best(chunks, tmp_p
         len(losses) < 20
         and summary(tmp_path / "out")["best"]["validation_loss"] == pytest.approx(min(losses)) != losses[-1]
     )
+
+
+def test_a_model_worse_than_its_parent_is_not_handed_over_and_the_shortfall_is_stated(chunks, tmp_path):
+    for name in ("chunks", "references", "reference_lengths"):
+        np.save(tmp_path / f"{name}.npy", np.load(chunks / f"{name}.npy")[:50])
+    train([tmp_path], output := tmp_path / "out", Training(parent="starter", epochs=1, learning_rate=0.2))
+    found = summary(output)
+    assert found["validation_loss"] > found["start"]["validation_loss"] and not found["exported"]
+    assert {path.name for path in output.glob("[!.]*")} == {"model_card.md", "summary.json", "training.tsv"}
+    assert "40 times as much signal" in found["advice"] and "dorado" not in (output / "model_card.md").read_text()
 
 
 def test_chunks_of_another_model_are_refused(chunks, hac_model, fast_model, tmp_path):

@@ -100,7 +100,9 @@ class Training(_Group):
     train_batch_size: Annotated[int | None, _about("Chunks in a step; by default from the amount of data.", ge=1)] = (
         None
     )
-    train_learning_rate: Annotated[float | None, _about("Peak learning rate.", gt=0)] = None
+    train_learning_rate: Annotated[
+        float | None, _about("Peak learning rate; by default chosen on the validation data.", gt=0)
+    ] = None
     train_subsets: Annotated[int, _about("Train on this many subsets in turn, as Ferguson did.", ge=1)] = 1
     chunk_size: Annotated[int, _about("Samples in a training chunk.", ge=300, le=100_000)] = 2400
     chunk_overlap: Annotated[float, _about("Share of a chunk that the next one repeats.", ge=0, le=0.9)] = 0.5

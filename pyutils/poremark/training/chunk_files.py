@@ -1,7 +1,7 @@
 """Labelled chunks on disk, in Bonito's `.npy` format. Rows are streamed, never loaded or mapped whole.
 
 Beside Bonito's three arrays, `keys.npy` has a hash of each chunk's read and place. Ordering by it makes training
-independent of how the reads were sharded.
+independent of how the reads were sharded. `read_keys.npy` has a hash of the read alone, for the model's record.
 """
 
 import os
@@ -15,10 +15,11 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from poremark.dna import Codes
+from poremark.dna import UNKNOWN, Codes
 from poremark.errors import InputError, reading
 
 VALIDATION = "validation"
+_LABELS_AT_ONCE = 4096
 
 
 class LabelledChunk(NamedTuple):
@@ -27,6 +28,7 @@ class LabelledChunk(NamedTuple):
     signal: NDArray[np.floating]
     label: Codes
     key: int
+    read_key: int
 
 
 class _ArrayWriter:
@@ -59,11 +61,13 @@ class ChunkWriter:
             _ArrayWriter(folder / "references.npy", "|u1", (longest_label,)),
             _ArrayWriter(folder / "reference_lengths.npy", "<u2", ()),
             _ArrayWriter(folder / "keys.npy", "<i8", ()),
+            _ArrayWriter(folder / "read_keys.npy", "<i8", ()),
         ]
 
     def write(self, chunk: LabelledChunk) -> None:
         padded = np.pad(chunk.label + 1, (0, self._longest_label - len(chunk.label)))
-        for array, row in zip(self._arrays, (chunk.signal, padded, len(chunk.label), chunk.key), strict=True):
+        rows = (chunk.signal, padded, len(chunk.label), chunk.key, chunk.read_key)
+        for array, row in zip(self._arrays, rows, strict=True):
             array.append(row)
         self.count += 1
 
@@ -87,9 +91,10 @@ class _Array:
             raise InputError(f"{path}: expected a row-major array of numbers with {dimensions} dimensions")
         return cls(path, mapped.dtype, mapped.shape, mapped.offset)
 
-    def row(self, file: IO[bytes], index: int) -> NDArray:
+    def rows(self, file: IO[bytes], index: int, count: int = 1) -> NDArray:
+        """That many rows from `index` on, end to end."""
         size = self.shape[1] * self.dtype.itemsize
-        return np.frombuffer(os.pread(file.fileno(), size, self.offset + index * size), self.dtype)
+        return np.frombuffer(os.pread(file.fileno(), count * size, self.offset + index * size), self.dtype)
 
 
 class ChunkFolder:
@@ -121,6 +126,21 @@ class ChunkFolder:
         """Bonito's own folders have none, so their rows keep their order."""
         return self._column("keys.npy") if (self.folder / "keys.npy").exists() else np.arange(len(self.lengths))
 
+    def read_keys(self) -> NDArray[np.int64]:
+        """Of the reads that the chunks come from. Bonito's folders, and those of release 0.1, do not say."""
+        stated = (self.folder / "read_keys.npy").exists()
+        return np.unique(self._column("read_keys.npy")) if stated else np.empty(0, np.int64)
+
+    def joined_labels(self) -> Iterator[Codes]:
+        """Every label, many at a time, with unknown bases between them."""
+        with self._labels.path.open("rb") as file:
+            for first in range(0, len(self.lengths), _LABELS_AT_ONCE):
+                lengths = self.lengths[first : first + _LABELS_AT_ONCE, None]
+                rows = self._labels.rows(file, first, len(lengths)).reshape(len(lengths), -1)
+                codes = np.pad(rows.astype(np.uint8) - 1, ((0, 0), (0, 1)))
+                codes[np.arange(codes.shape[1]) >= lengths] = UNKNOWN
+                yield codes.ravel()
+
     @contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
         with self._signal.path.open("rb") as signal, self._labels.path.open("rb") as labels:
@@ -128,10 +148,10 @@ class ChunkFolder:
 
     def read(self, row: int) -> tuple[NDArray[np.floating], Codes]:
         with self._open() as (signal, labels):
-            label = self._labels.row(labels, row)[: self.lengths[row]].astype(np.uint8) - 1
+            label = self._labels.rows(labels, row)[: self.lengths[row]].astype(np.uint8) - 1
             if (label > 3).any():
                 raise InputError(f"{self._labels.path}: row {row} holds a value other than 1 to 4")
-            return self._signal.row(signal, row), label
+            return self._signal.rows(signal, row), label
 
 
 def find_chunk_folders(paths: Iterable[Path]) -> list[Path]:

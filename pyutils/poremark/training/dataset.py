@@ -31,19 +31,22 @@ class Batch:
 
 
 class ChunkSet:
-    """Memory holds 16 bytes for each chunk; the chunks themselves stay on disk."""
+    """Memory holds 16 bytes for each chunk; the chunks themselves stay on disk.
+
+    `folders` are all that were opened together, for training and for validation.
+    """
 
     def __init__(self, folders: list[ChunkFolder], entries: NDArray) -> None:
-        self._folders, self._entries = folders, entries
+        self.folders, self._entries = folders, entries
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def subset(self, which: slice) -> "ChunkSet":
-        return ChunkSet(self._folders, self._entries[which])
+        return ChunkSet(self.folders, self._entries[which])
 
     def batch(self, indices: Sequence[int] | NDArray[np.int64]) -> Batch:
-        chunks = [self._folders[folder].read(row) for _, folder, row in self._entries[indices].tolist()]
+        chunks = [self.folders[folder].read(row) for _, folder, row in self._entries[indices].tolist()]
         lengths = [len(label) for _, label in chunks]
         labels = np.stack([np.pad(label, (0, max(lengths) - len(label))) for _, label in chunks])
         signal = np.stack([signal for signal, _ in chunks]).astype(np.float32)

@@ -6,13 +6,17 @@ from pathlib import Path
 from poremark.basecalling.runner import Batch, make_runner
 from poremark.formats.results import Summary
 from poremark.network.export import dorado_objections, write_bonito, write_dorado, write_guppy
+from poremark.network.lineage import Lineage, write_lineage
 from poremark.network.model import Model, load_model
 
 log = logging.getLogger(__name__)
 
 
-def export_model(model: Model, folder: Path, signal: Batch) -> Summary:
-    """Write `model/` (Dorado), `bonito/` and `guppy/`. The first two are reloaded and must call `signal` the same."""
+def export_model(model: Model, lineage: Lineage, folder: Path, signal: Batch) -> Summary:
+    """Write `model/` (Dorado), `bonito/` and `guppy/`, each with the whole lineage.
+
+    The first two are reloaded and must call `signal` the same.
+    """
     write_dorado(model, folder / "model")
     write_bonito(model, folder / "bonito")
     formats = ["model", "bonito"]
@@ -28,6 +32,8 @@ def export_model(model: Model, folder: Path, signal: Batch) -> Summary:
     if not model.config.architecture.transformer:
         write_guppy(model, folder / "guppy")
         formats.append("guppy")
+    for name in formats:
+        write_lineage(lineage, folder / name)
     if objections := dorado_objections(model.config):
         log.warning("Dorado would not run this model as poremark does: %s.", "; ".join(objections))
     return {

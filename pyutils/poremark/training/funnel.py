@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from poremark.errors import InputError
 from poremark.formats.results import Summary
+from poremark.training.advice import ENOUGH_CHUNKS, more_signal
 from poremark.training.labels import CHUNK_RULES, READ_RULES
 
 
@@ -44,7 +45,7 @@ def require_enough_chunks(summaries: Sequence[Summary], needed: int, source: obj
         for rule, count in total["removed_chunks"].items()
     ]
     share, count, unit, rule, meaning = max(losses)
-    cause = (
-        f"the rule '{rule}' ({meaning}) removed {count:,} {unit} ({share:.0%})" if share > 0.2 else "give more signal"
-    )
+    cause = more_signal(kept, total["reads"], max(needed, ENOUGH_CHUNKS)) if kept else "give more signal"
+    if share > 0.2:
+        cause = f"the rule '{rule}' ({meaning}) removed {count:,} {unit} ({share:.0%})" + f"; {cause}" * bool(kept)
     raise InputError(f"{source}: only {kept:,} chunks are left and {needed:,} are needed; {cause}")

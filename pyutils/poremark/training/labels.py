@@ -13,6 +13,7 @@ from poremark.alignment.cigar import DELETION, INSERTION, MATCH, Hit
 from poremark.formats.calls import Call, Moves
 from poremark.formats.reference import Reference
 from poremark.intervals import Regions
+from poremark.reads.seen import read_key
 from poremark.seeding import stable_hash
 from poremark.training.chunk_files import LabelledChunk
 from poremark.training.trimming import active_span
@@ -161,7 +162,8 @@ class Labeller:
             if rule := next((rule for rule, fails in failed.items() if fails), None):
                 removed[rule] += 1
             else:
-                yield LabelledChunk(signal[start : start + size], label, stable_hash(call.read_id, start)), rate
+                keys = stable_hash(call.read_id, start), read_key(call.read_id)
+                yield LabelledChunk(signal[start : start + size], label, *keys), rate
 
 
 def _find_span(

@@ -69,7 +69,7 @@ class Trainer:
     def train(self, training: ChunkSet, validation: ChunkSet) -> None:
         if not self.progress.history:
             self._validate(validation, 0.0)
-            # The starting model is on record, but the result is always a trained one, to be judged on held-out reads.
+            # The starting model is on record, but the best weights are always trained ones.
             self.progress.best_loss = math.inf
         while self.progress.subset < self._schedule.subsets:
             self._train_subset(training.subset(slice(self.progress.subset, None, self._schedule.subsets)), validation)
