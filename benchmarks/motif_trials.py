@@ -163,8 +163,8 @@ def trial(seed: list[int], difference: str, planted: str | None, depth: int) -> 
 
 
 def main(
-    trials: Annotated[int, typer.Option(help="Samples for each row.")] = 13,
-    depths: Annotated[list[int], typer.Option("--depth")] = [2, 5, 20],  # noqa: B006
+    trials: Annotated[int, typer.Option(help="Samples for each row.")] = 10,
+    depths: Annotated[list[int], typer.Option("--depth")] = [2, 5, 12],  # noqa: B006
     seed: int = 0,
 ) -> None:
     """Print how many trials report a motif: any at all without a planted one, and otherwise that one."""
