@@ -66,6 +66,11 @@ process UNTESTED {
     """
     echo Error: ${quote(cause)} >&2; exit 1
     """
+
+    stub:
+    """
+    echo Error: ${quote(cause)} >&2; exit 1
+    """
 }
 
 def selectionInputs(sample, shards, reference, plan) {

@@ -117,6 +117,7 @@ def test_a_model_that_saw_everything_is_left_out_and_the_rest_are_still_compared
     whole, half = model_that_saw(tmp_path / "whole", [GENOME]), model_that_saw(tmp_path / "half", [GENOME[:30_100]])
     starts, _, found = sample(whole, half)
     assert starts == list(range(30_250, 59_001, 250)) and list(found["untested_models"]) == ["whole"]
+    assert [model["has_record"] for model in found["trained_models"]] == [False, True]
 
 
 def test_a_lost_record_or_further_training_elsewhere_means_that_holding_out_is_unchecked(tmp_path):

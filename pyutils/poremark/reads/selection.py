@@ -38,8 +38,8 @@ _OUTCOMES = (
 )
 _UNPLACED, _SEEN, _ON_SEEN_SEQUENCE, _UNALIGNED, _SHORT, _BEYOND_DEPTH, _TESTED, _TRAINED, _VALIDATING = _OUTCOMES
 _NOTHING_UNSEEN = (
-    "{model} cannot be tested on {sample}: no read is left that is new to it and to the other trained models, and lies "
-    "on sequence that is new to them; test it on another species, or on stretches that its training held out"
+    "{model} cannot be tested on {sample}: every read that could be tested, or its sequence, was seen in training; "
+    "test it on another species, or on the stretches that its training held out"
 )
 
 
@@ -123,7 +123,7 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
             "removed": {rule: count for (_, rule), count in counts.items() if rule and count},
             **{f"{fate}_reads": counts[fate, ""] for fate in (TEST, TRAIN, VALIDATION)},
             "selected_with": options.surveyor if places_reads else None,
-            "trained_models": [model.summary for model in trained],
+            "trained_models": [model.summary(model.basecaller not in untested) for model in trained],
             "untested_models": messages,
             "min_aligned_length": threshold,
             "target_depth": options.target_depth or None,

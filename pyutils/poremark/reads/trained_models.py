@@ -24,14 +24,14 @@ class TrainedModel:
     basecaller: str
     lineage: Lineage
 
-    @property
-    def summary(self) -> Summary:
+    def summary(self, kept_clear_of: bool) -> Summary:
+        """Holding out counts as checked only if the selection kept clear of a complete record."""
         parent = self.lineage.parent
         return {
             "basecaller": self.basecaller,
             "parent": parent and parent.name,
             "parent_sha256": parent and parent.sha256,
-            "has_record": self.lineage.has_record,
+            "has_record": self.lineage.has_record and kept_clear_of,
         }
 
 
