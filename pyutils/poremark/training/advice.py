@@ -18,7 +18,8 @@ def training_advice(chunks: int, reads: int, improved: bool, rate_was_given: boo
     """One or two sentences, or None for a model that improved on enough data."""
     sentences = []
     if chunks < ENOUGH_CHUNKS:
-        sentences.append(f"{chunks:,} chunks are too few for a reliable gain: {more_signal(chunks, reads)}.")
+        purpose = "a surer gain" if improved else "a fair trial"
+        sentences.append(f"Training had only {chunks:,} chunks; for {purpose}, {more_signal(chunks, reads)}.")
     if not improved and rate_was_given:
         sentences.append("Leave the learning rate unset, so that poremark chooses one for this model and data.")
     elif not improved and not sentences:
