@@ -37,6 +37,7 @@ def edited_circle(rng, genome):
                 substituted(tail, {0, 2, 9}),
                 with_errors(rng, tail[:60], 0.1) + tail[60:],
                 substituted(tail[size:], {4}),
+                revcomp(tail[:400]) + tail[400:],
             ]
         )
     return assembly, places

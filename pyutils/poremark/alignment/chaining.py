@@ -36,9 +36,8 @@ def chain_hits(hits: list[Hit], sequence: str, reference: Reference) -> list[Hit
             continue
         # Looking two back bridges an inversion or a transposon that also aligns somewhere else.
         for back in range(1, min(2, len(chains)) + 1):
-            attempts = (
-                _join(chains[-back], lap, sequence, reference) for lap in _laps(chains[-back], trimmed, reference)
-            )
+            laps = _laps(chains[-back], trimmed, reference, adjacent=back == 1)
+            attempts = (_join(chains[-back], lap, sequence, reference) for lap in laps)
             if joined := next(filter(None, attempts), None):
                 chains[-back:] = [joined]
                 break
@@ -61,15 +60,16 @@ def reference_gap(first: Hit, second: Hit) -> int:
     return first.start - second.end if first.reverse else second.start - first.end
 
 
-def _laps(first: Hit, second: Hit, reference: Reference) -> list[Hit]:
+def _laps(first: Hit, second: Hit, reference: Reference, adjacent: bool) -> list[Hit]:
     """The second alignment on each lap where it could follow the first, the nearer lap first."""
     if first.contig != second.contig or not _is_unrolled(first.contig, reference):
         return [second]
     length, skipped = reference.lengths[first.contig], reference_gap(first, second)
     ahead = skipped % length
     gaps = [ahead] if 2 * ahead <= length else [ahead - length]
-    # A deletion of most of a circle cannot take in what is aligned on either side of it.
-    if 2 * ahead > length and first.end - first.start + ahead + second.end - second.start < length + LARGE_GAP:
+    # A deletion of most of a circle cannot take in what is aligned beside it, or in its place.
+    covered = first.end - first.start + ahead + second.end - second.start
+    if adjacent and 2 * ahead > length and covered < length + LARGE_GAP:
         gaps.append(ahead)
     return [second.moved((gap - skipped) * (-1 if first.reverse else 1)) for gap in gaps]
 

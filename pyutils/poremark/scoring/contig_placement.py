@@ -63,7 +63,7 @@ def place_contig(contig: Contig, reference: Reference, aligner: Aligner, threads
     chains = _chain(hits, sequence, reference)
     rotation = 0
     if chains and _is_closed(contig.circular, chains, sequence, reference):
-        rotation = _quietest_place(chains, sequence, reference)
+        rotation = _quietest_place([hit for hit in hits if not hit.secondary and not hit.reverse], sequence, reference)
         sequence = sequence[rotation:] + sequence[:rotation]
         chains = _chain(_align_in_slices(sequence, aligner, threads), sequence, reference)
     chains, unrolled = _finish(chains, sequence, reference, circular=contig.circular or rotation > 0)
@@ -109,13 +109,13 @@ def _is_closed(marked: bool, chains: list[Hit], sequence: str, reference: Refere
         return marked
     length = reference.lengths[first.contig]
     skipped = reference_gap(last, first) % length
-    meets = min(skipped, length - skipped) < LARGE_GAP
+    head, tail = sequence[: first.query_start], sequence[last.query_end :]
+    meets = min(skipped - min(len(head) + len(tail), _LONGEST_PROBE), length - skipped) < LARGE_GAP
     if marked:
         return meets or length - skipped >= first.end - first.start
     at_origin = min(edge := first.end if first.reverse else first.start, abs(length - edge)) < LARGE_GAP
     if meets and (first.contig in reference.circular or not at_origin):
         return True
-    head, tail = sequence[: first.query_start], sequence[last.query_end :]
     # Beyond the first chain's start should come the contig's last bases, and the other way round.
     circle = Unrolled(reference, [first.contig])
     before = _beyond(first.mirrored(len(sequence)), len(head), circle)
@@ -136,18 +136,18 @@ def _starts_with(bases: str, probe: str, exact_fit: bool) -> bool:
     return bool(edlib.align(probe, bases, mode="SHW")["editDistance"] <= len(probe) // 6)
 
 
-def _differences(chain: Hit, sequence: str, reference: Unrolled) -> np.ndarray:
+def _differences(chain: Hit, sequence: str, reference: Reference) -> np.ndarray:
     compared = compare(chain, sequence, reference, MotifSet(), Regions())
     return compared.table[:, POSITION].astype(np.int64) + compared.origin
 
 
-def _quietest_place(chains: list[Hit], sequence: str, reference: Reference) -> int:
+def _quietest_place(hits: list[Hit], sequence: str, reference: Reference) -> int:
     """The middle of the longest stretch without a difference, and outside any homopolymer."""
-    circles, stretches = Unrolled(reference, {chain.contig for chain in chains}), []
-    for chain in chains:
-        edges = np.concatenate([[chain.start], _differences(chain, sequence, circles), [chain.end]])
+    stretches = []
+    for hit in hits:
+        edges = np.concatenate([[hit.start], _differences(hit, sequence, reference), [hit.end]])
         longest = int(np.diff(edges).argmax())
-        middle, _ = chain.query_positions(edges[longest : longest + 2].sum(keepdims=True) // 2)
+        middle, _ = hit.query_positions(edges[longest : longest + 2].sum(keepdims=True) // 2)
         stretches.append((int(edges[longest + 1] - edges[longest]), int(middle[0])))
     size, cut = max(stretches)
     outside_runs = (
