@@ -36,11 +36,11 @@ def test_a_missing_plasmid_does_not_vote_on_the_gene_that_it_shares(tmp_path, sh
     assert consensus(tmp_path, reads, {"chr": genome}) == {"chr": genome}
 
 
-@pytest.mark.parametrize("sequenced", [12_000, 6000])
-def test_a_control_does_not_vote_whether_or_not_the_sample_covers_its_place(tmp_path, sequenced):
+@pytest.mark.parametrize(("sequenced", "unshared"), [(12_000, 900), (6000, 900), (12_000, 0)])
+def test_a_control_does_not_vote_whether_or_not_the_sample_covers_its_place(tmp_path, sequenced, unshared):
     rng = random.Random(2)
     genome = random_dna(rng, 12_000)
-    control = random_dna(rng, 900) + with_errors(rng, genome[8000:9500], 0.04)
+    control = random_dna(rng, unshared) + with_errors(rng, genome[8000:9500], 0.04)
     reads = noisy_reads(rng, genome[:sequenced], 20, rate=0.02) | copies(rng, control, 80, "control")
     (built,) = consensus(tmp_path, reads, {"chr": genome}).values()
     assert genome.startswith(built) and len(built) > sequenced - 200

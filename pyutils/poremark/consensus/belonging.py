@@ -57,6 +57,8 @@ class Belonging:
     """Alignments by what is known of them. The `foreign` leave at `junctions`, and the `native` pass through there."""
 
     foreign: set[int] = field(default_factory=set)
+    # These end together there, as a control of fixed length does. So does an amplicon, so only their bases can tell.
+    suspect: set[int] = field(default_factory=set)
     native: set[int] = field(default_factory=set)
     junctions: list[int] = field(default_factory=list)
     # Amplicons that were read as one, with their adapters between them.
@@ -68,7 +70,7 @@ class Belonging:
 
 
 class _Blocks:
-    """One contig's blocks as arrays. Side 0 is the left end and side 1 the right."""
+    """One contig's blocks as arrays. Those about ends have a row for the left end, side 0, and one for the right."""
 
     def __init__(self, blocks: Iterable[tuple[int, ...]], length: int) -> None:
         table = np.fromiter(chain.from_iterable(blocks), np.int64).reshape(-1, len(Block._fields))
@@ -79,19 +81,24 @@ class _Blocks:
         self.leaves = np.isin(self.kinds, (_DETOUR, _DEPARTURE))
 
     def whole(self, chosen: Flags) -> Flags:
-        """All the blocks of the chosen blocks' alignments."""
-        return np.isin(self.alignments, self.alignments[chosen])
+        """All the blocks of the alignments that have a chosen block or end."""
+        return np.isin(self.alignments, list(self.ids(chosen)))
 
     def ids(self, chosen: Flags) -> set[int]:
-        return set(self.alignments[chosen].tolist())
+        return set(self.alignments[np.nonzero(chosen)[-1]].tolist())
 
     def spanning(self, chosen: Flags, places: Positions, margin: int = 0) -> Positions:
         """How many of the chosen blocks go on for `margin` bases on both sides of each place."""
         starts, ends = (
             np.sort(edges) for edges in self.edges[:, chosen & (np.diff(self.edges, axis=0)[0] > 2 * margin)]
         )
-        laps = places % self.length + self.length * np.arange(2)[:, None]
+        laps = np.array([places % self.length, places % self.length + self.length])
         return (np.searchsorted(starts, laps - margin, side="right") - np.searchsorted(ends, laps + margin)).sum(axis=0)
+
+    def passing(self, places: Positions, margin: int) -> Flags:
+        """The blocks that go on for `margin` bases on both sides of any of these sorted places."""
+        laps = np.concatenate([places, places + self.length])
+        return np.searchsorted(laps, self.edges[1] - margin) > np.searchsorted(laps, self.edges[0] + margin)
 
     def ending_near(self, side: int, chosen: Flags, radius: int) -> Positions:
         """For that end of each block, how many of the chosen blocks end near it."""
@@ -104,40 +111,46 @@ class _Blocks:
 def judge_contig(rows: Iterable[tuple[int, ...]], length: int) -> Belonging:
     """From all the `Block`s on one contig."""
     blocks = _Blocks(rows, length)
-    piled = np.array([_departs_in_a_pile(blocks, side) for side in (0, 1)])
-    witnesses = ~blocks.whole(piled[0] | piled[1]) & ~blocks.stray
-    contradicted = np.array([_is_passed_by(witnesses, blocks, side) for side in (0, 1)]) & blocks.leaves
+    leave_together = _in_a_pile(blocks, blocks.leaves, _JUNCTION_RADIUS)
+    witnesses = ~blocks.whole(leave_together) & ~blocks.stray
+    contradicted = blocks.leaves & _is_passed_by(witnesses, blocks)
     left, right = (blocks.whole(side) for side in contradicted)
-    foreign = contradicted & (piled | blocks.stray & left & right)
-    junctions = np.unique(blocks.edges[foreign] % length)
-    laps = np.concatenate([junctions, junctions + length])
-    passed = np.searchsorted(laps, blocks.edges[1] - _JUNCTION_RADIUS) > np.searchsorted(
-        laps, blocks.edges[0] + _JUNCTION_RADIUS
+    foreign = contradicted & (leave_together | blocks.stray & left & right)
+
+    end_together = _in_a_pile(blocks, blocks.kinds == _MOLECULE_END, _MOLECULE_END_RADIUS)
+    witnesses &= ~blocks.whole(end_together)
+    suspect = end_together & _is_passed_by(witnesses, blocks)
+
+    junctions = np.unique(blocks.edges[foreign | suspect] % length)
+    found = Belonging(
+        foreign=blocks.ids(foreign),
+        suspect=blocks.ids(suspect),
+        native=blocks.ids(witnesses & blocks.passing(junctions, _JUNCTION_RADIUS)),
+        junctions=junctions.tolist(),
+        fused=blocks.ids(_goes_on_where_molecules_end(blocks, 0) | _goes_on_where_molecules_end(blocks, 1)),
     )
-    found = Belonging(blocks.ids(foreign.any(axis=0)), blocks.ids(witnesses & passed), junctions.tolist())
-    found.fused = blocks.ids(_goes_on_where_molecules_end(blocks, 0) | _goes_on_where_molecules_end(blocks, 1))
-    _find_marooned(blocks, piled & (blocks.kinds == _DEPARTURE), found)
+    _find_marooned(blocks, leave_together & (blocks.kinds == _DEPARTURE), found)
     return found
 
 
-def _departs_in_a_pile(blocks: _Blocks, side: int) -> Flags:
-    """More reads leave there than the contig's rate of chimeras and noisy ends explains."""
-    departs = blocks.leaves[side]
-    rate = departs.sum() / max(1, np.diff(blocks.edges, axis=0).sum())
-    depths = blocks.spanning(np.ones_like(departs), blocks.edges[side])
-    expected = 2 * _JUNCTION_RADIUS * rate * depths
-    enough = np.maximum(_MIN_PILE, 1 + expected + 4 * np.sqrt(expected))
-    return departs & (blocks.ending_near(side, departs, _JUNCTION_RADIUS) >= enough)
+def _in_a_pile(blocks: _Blocks, ends: Flags, radius: int) -> Flags:
+    """Those of these ends that have more of the others near them than their rate on the contig explains."""
+    piled = []
+    for side, chosen in enumerate(ends):
+        rate = chosen.sum() / max(1, np.diff(blocks.edges, axis=0).sum())
+        expected = 2 * radius * rate * blocks.spanning(np.ones_like(chosen), blocks.edges[side])
+        enough = np.maximum(_MIN_PILE, 1 + expected + 4 * np.sqrt(expected))
+        piled.append(chosen & (blocks.ending_near(side, chosen, radius) >= enough))
+    return np.array(piled)
 
 
-def _is_passed_by(witnesses: Flags, blocks: _Blocks, side: int) -> Flags:
-    """Whether witnesses go straight through that end of each block, and far outnumber the other reads beyond it.
+def _is_passed_by(witnesses: Flags, blocks: _Blocks) -> Flags:
+    """For each end: whether witnesses go straight through it, and far outnumber the other reads beyond it.
 
     In a rearranged strain, the reads on both sides of a junction leave, and only those that end in a repeat do not.
     """
-    places = blocks.edges[side]
-    others = blocks.spanning(~witnesses, places + 2 * _JUNCTION_RADIUS * (1 if side else -1))
-    return blocks.spanning(witnesses, places, _JUNCTION_RADIUS) > 2 * others
+    others = blocks.spanning(~witnesses, blocks.edges + 2 * _JUNCTION_RADIUS * np.array([[-1], [1]]))
+    return blocks.spanning(witnesses, blocks.edges, _JUNCTION_RADIUS) > 2 * others
 
 
 def _goes_on_where_molecules_end(blocks: _Blocks, side: int) -> Flags:
@@ -149,7 +162,7 @@ def _goes_on_where_molecules_end(blocks: _Blocks, side: int) -> Flags:
 def _find_marooned(blocks: _Blocks, piled: Flags, found: Belonging) -> None:
     # Reads run off the ends of any contig that is only part of a molecule.
     places = blocks.edges % blocks.length
-    leaves = blocks.whole((piled & (np.minimum(places, blocks.length - places) > _JUNCTION_RADIUS)).any(axis=0))
+    leaves = blocks.whole(piled & (np.minimum(places, blocks.length - places) > _JUNCTION_RADIUS))
     order = np.argsort(blocks.edges[0], kind="stable")
     starts, ends = blocks.edges[:, order]
     firsts = np.flatnonzero(starts > np.append(-np.inf, np.maximum.accumulate(ends)[:-1] + 2 * _JUNCTION_RADIUS))

@@ -42,7 +42,7 @@ def _alike_in_bases(known: Belonging, contig: ContigCuts, pools_at: Callable[[in
     def side(piece: Piece) -> int:
         """1 for native, -1 for foreign and 0 for not known."""
         certain = (piece.alignment in known.native) - (piece.alignment in known.foreign)
-        return certain or int(np.sign(leanings[piece.alignment]))
+        return certain or int(np.sign(leanings[piece.alignment])) or -(piece.alignment in known.suspect)
 
     near = np.searchsorted(contig.anchors, known.junctions, side="right") - 1
     waiting = deque((window + step, step) for window in np.unique(near).tolist() for step in (0, -1, 1))
