@@ -1,1 +1,1 @@
-"""Alignment, identity, error classes, motifs and statistics."""
+"""Identity, error classes, motifs and statistics."""
