@@ -101,6 +101,21 @@ def test_adapters_and_primers_are_neither_errors_nor_another_strain(study):
     assert "do not align" not in str(found)
 
 
+def test_inserts_shorter_than_their_adapters_are_scored(study):
+    adapter = random_dna(study.rng, 90)
+    calls = {f"read{n}": adapter + insert + revcomp(adapter) for n, insert in enumerate(study.molecules(10, 150))}
+    run(
+        "poremark-score-reads",
+        write_fasta(study.folder / "raw.fa", calls),
+        "--reference",
+        study.reference,
+        "--sample=bug",
+        "-o",
+        study.results,
+    )
+    assert study.report()["Reads"]["headline"] == "raw has a read accuracy of 100.00%"
+
+
 def test_the_same_calls_trimmed_or_split_are_equivalent(study):
     calls = [with_errors(study.rng, molecule, 0.03) for molecule in study.molecules(300, 600)]
     halves = {

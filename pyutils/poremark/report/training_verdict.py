@@ -18,7 +18,8 @@ from poremark.report.study import Study
 from poremark.report.wording import listed, share
 
 _MIN_ENRICHMENT, _MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE = 3, 10, 0.2
-_MIN_READ_ENRICHMENT = 1.5
+# Reads confirm the errors of a consensus at a motif from this enrichment. Unmodified DNA stays below it.
+MIN_CONFIRMING_ENRICHMENT = 2.0
 _ENOUGH_FOR_MOTIFS = 1_000_000
 _CONSENSUS_FAILED = "This rests on reads alone: a consensus failed, so the model could still be worse for assemblies."
 
@@ -59,7 +60,7 @@ def _outlook(study: Study, reads: ReadScores, tables: Tables) -> Finding:
             for row in motif_rows(assembly)
             if row["enrichment"] >= _MIN_ENRICHMENT
             and row["errors"] >= max(_MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE * errors)
-            and (reads.motif_enrichment.get(row["name"]) or 0) >= _MIN_READ_ENRICHMENT
+            and (reads.motif_enrichment.get(row["name"]) or 0) >= MIN_CONFIRMING_ENRICHMENT
         ]
         if enriched and assembly.basecaller == reads.basecaller:
             row = max(enriched, key=lambda row: row["enrichment"])

@@ -9,9 +9,6 @@ from poremark.scoring.basecaller_errors import background_rates, errors_at
 from poremark.scoring.differences import MotifSet
 from poremark.scoring.pileup import Positions, Sites
 
-# A raised motif confirms the errors of a consensus from this enrichment. Unmodified DNA stays below it.
-MIN_CONFIRMING_ENRICHMENT = 2.0
-
 
 def motif_enrichment(sites: Sites, motifs: MotifSet) -> dict[str, float | None]:
     """By name: the basecaller's error rate within the motif over that everywhere, on the strand where it is higher.

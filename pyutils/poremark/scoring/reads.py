@@ -28,6 +28,7 @@ from poremark.scoring.differences import MotifSet, compare
 from poremark.scoring.distributions import write_distributions
 from poremark.scoring.identity import ReadTally, overhang
 from poremark.scoring.motifs import Motif, discover_motifs
+from poremark.scoring.named_motifs import motif_enrichment
 from poremark.scoring.pileup import Observation, Pileup
 from poremark.scoring.profile import ErrorProfile
 from poremark.scoring.read_table import ReadTable
@@ -69,13 +70,14 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
         with scratch_beside(folder) as scratch:
             table = ReadTable(tallies, folder / "reads.tsv", scratch)
             if not options.allow_unmapped:
-                require_some_aligned(table.statuses["aligned"], calls.label, reference)
+                require_some_aligned(int(table.column("on_target").sum()), calls.label, reference)
             write_distributions(folder, table.column)
             called = table.column("records") > 0
             stretches.write(folder, table.hashes()[called], table.column("on_target")[called] > 0)
             figures = _summarise(table, options.pass_quality)
         profile.write_tables(folder)
-        motifs = discover_motifs(pileup.sites(mask))
+        sites = pileup.sites(mask)
+        motifs = discover_motifs(sites)
         write_table(folder / "motifs.tsv", [field.name for field in fields(Motif)], map(astuple, motifs))
         summary = {
             "sample": options.sample or reference.name,
@@ -86,6 +88,7 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
             "duplex_calls": calls.duplex_calls,
             "duplex_rate": calls.duplex_rate,
             **profile.summary(),
+            "motif_enrichment": motif_enrichment(sites, profile.motifs),
             "speed": total_speed([Speed.load(path) for path in options.speeds]),
             "minimap2_version": ALIGNER_VERSION,
             "read_set_sha256": read_set_checksum(tallies),
