@@ -22,6 +22,7 @@ Random = np.random.Generator
 KINDS = EQUAL, SLIGHT, CLEAR = "equal", "slight", "clear"
 _LETTERS = np.frombuffer(b"ACGT", np.uint8)
 _HARD_END = 0.4
+_MOST_READS = 10_000
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,14 @@ def draw_plan(seed: int) -> Plan:
         )
         for number, rate in enumerate(random.permutation(errors))
     ]
+    read_length, quality = spread_evenly_in_log(150, 50_000), random.uniform(10, 35)
+    bases = spread_evenly_in_log(1e6, 1e7) if kind == CLEAR else spread_evenly_in_log(1e5, 4e6)
     return Plan(
         seed=seed,
         kind=kind,
-        read_length=spread_evenly_in_log(150, 50_000),
-        quality=random.uniform(10, 35),
-        bases=spread_evenly_in_log(1e6, 1e7) if kind == CLEAR else spread_evenly_in_log(1e5, 4e6),
+        read_length=read_length,
+        quality=quality,
+        bases=min(bases, _MOST_READS * read_length),
         off_target=float(random.choice([0, random.uniform(0, 0.9)])),
         shared_spread=random.uniform(0, 0.6),
         own_spread=random.uniform(0, 0.25),
