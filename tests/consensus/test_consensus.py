@@ -87,6 +87,7 @@ def test_thin_and_uncovered_stretches_are_reported_and_parts_equal_the_whole(tmp
         tmp_path / "joined",
     )
     assert len(parts) > 2 and read_fasta(tmp_path / "joined/consensus.fasta") == whole
+    assert read_fasta(tmp_path / "joined/plain_consensus.fasta") == read_fasta(tmp_path / "consensus.fa.plain")
     gaps = table(tmp_path / "joined/consensus_gaps.tsv")
     assert [
         gap["reason"]
@@ -154,14 +155,14 @@ def test_scoring_an_edit_locally_equals_recomputing_everything():
 
 
 @pytest.mark.parametrize(
-    ("folder", "reads", "small_errors", "large_gap", "bases"),
+    ("folder", "reads", "small_errors", "plain_errors", "large_gap", "bases"),
     [
-        ("reads-ecoli-r94-deep-medaka", "test_reads.fasta.gz", 674, 776, 240_000),
-        ("reads-ecoli-deep-modkit", "ecoli_reg.sorted.bam", 10, 0, 70_000),
+        ("reads-ecoli-r94-deep-medaka", "test_reads.fasta.gz", 340, 850, 776, 240_000),
+        ("reads-ecoli-deep-modkit", "ecoli_reg.sorted.bam", 10, 10, 0, 70_000),
     ],
 )
 def test_real_reads_beat_wicks_protocol_and_keep_the_real_insertion(
-    data, tmp_path, folder, reads, small_errors, large_gap, bases
+    data, tmp_path, folder, reads, small_errors, plain_errors, large_gap, bases
 ):
     reference = data / folder / "derived_reference.fasta"
     run("poremark-consensus", data / folder / reads, "--reference", reference, "-o", tmp_path / "consensus.fa")
@@ -169,6 +170,9 @@ def test_real_reads_beat_wicks_protocol_and_keep_the_real_insertion(
     found = summary(tmp_path / "out")
     assert found["small_errors"] <= small_errors and found["scored_bases"] >= bases
     assert found["errors"] - found["small_errors"] == pytest.approx(large_gap, abs=5)
+    plain = summary(tmp_path / "out/plain")
+    assert plain["small_errors"] <= plain_errors
+    assert plain["errors"] - plain["small_errors"] == pytest.approx(large_gap, abs=5)
 
 
 def test_copy_numbers_of_tandem_repeats_come_from_the_reads(tmp_path):

@@ -115,3 +115,11 @@ def test_a_difference_at_the_origin_of_an_unmarked_circle_is_kept(tmp_path, diff
     built = consensus(tmp_path, noisy_reads(rng, strain, 30, 2500, 0.04, circular=True), {"chr": reference})
     assert len(built["chr"]) == len(strain) and built["chr"] in strain * 2
     assert "circular=true" in (tmp_path / "out.fasta").read_text()
+
+
+@pytest.mark.parametrize("depth", [6, 30])
+def test_accurate_reads_keep_their_homopolymers_at_every_length(tmp_path, depth):
+    rng = random.Random(9)
+    genome = "".join(random_dna(rng, 60) + "C" + "A" * length + "G" for length in [*range(4, 13), 20, 32] * 5)
+    genome += random_dna(rng, 100)
+    assert consensus(tmp_path, copies(rng, genome, depth, "read", rate=0.003), {"chr": genome}) == {"chr": genome}

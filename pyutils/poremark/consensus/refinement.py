@@ -22,6 +22,8 @@ _MIN_GAIN = 0.05
 # One read that does not belong here can weigh no more than this, in natural log units.
 _MAX_READ_WEIGHT = 7.0
 _EDIT_SPACING = 8
+# What each read adds for the longer of two homopolymers while a model is learned, and the lengths that it applies to.
+_LEAN, _LEANING_RUNS = 0.12, (4, 10)
 _FLOOR = F(1e-20)
 
 
@@ -56,6 +58,8 @@ def refine(
             for r in range(len(reads)):
                 change = _log_ratio(reads[r], lattices[r], first, last, columns, model[strands[r]])
                 gains[c] += min(max(change, -_MAX_READ_WEIGHT), _MAX_READ_WEIGHT)
+            if len(counts):
+                gains[c] += _LEAN * len(reads) * _lengthening(template, candidates[c, 0], candidates[c, 1])
         if not (gains > _MIN_GAIN).any():
             break
         template = _apply_best(template, candidates, gains)
@@ -63,6 +67,20 @@ def refine(
         for j in range(len(context) - 1):
             counts[strand, context[j]] += events[strand, j]
     return template
+
+
+@kernel
+def _lengthening(template: Codes, position: int, event: int) -> int:
+    """1 if an edit makes a homopolymer longer, -1 if shorter, and otherwise 0.
+
+    Noisy reads call homopolymers short, and a model learned against such a consensus takes them to be right. Leaning
+    the other way lets it find their deletions. Accurate reads outweigh the lean, and the final consensus has none.
+    """
+    run = 0
+    while position + run < len(template) and template[position + run] == template[position]:
+        run += 1
+    change = -1 if event == SKIP else int(run > 0 and event == ADD + template[position])
+    return change * (_LEANING_RUNS[0] <= max(run, run + change) <= _LEANING_RUNS[1])
 
 
 @kernel
