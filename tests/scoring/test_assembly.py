@@ -80,7 +80,8 @@ def test_a_perfect_rotated_assembly_gets_a_finite_lower_bound(tmp_path, genome):
         1,
         None,
     )
-    assert found["q_score"] == found["q_score_low"] == pytest.approx(40.35, abs=0.01)
+    # It must outrank one error in 40,000 bases, which is Q46.02, and its lower bound must not.
+    assert found["q_score"] > 46.03 > found["q_score_low"]
 
 
 def test_masked_and_ambiguous_bases_are_left_out(tmp_path, genome):
