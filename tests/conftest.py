@@ -40,3 +40,12 @@ def simulated(tmp_path_factory, scripts_on_path):
     folder = tmp_path_factory.mktemp("simulated") / "run"
     run("poremark-simulate", "-o", folder, "--genome-length", 12_000, "--depth", 15, "--read-length", 1200, "--seed", 7)
     return folder
+
+
+@pytest.fixture(scope="session")
+def methylated(tmp_path_factory, scripts_on_path):
+    """The same with Dam and Dcm methylation, so that training the starter model gains something."""
+    folder = tmp_path_factory.mktemp("methylated") / "run"
+    options = "--genome-length", 12_000, "--depth", 15, "--read-length", 1200, "--modify", "dam", "--modify", "dcm"
+    run("poremark-simulate", "-o", folder, *options, "--seed", 7)
+    return folder

@@ -50,7 +50,7 @@ run_sealed() {
 
 simulate 20
 run_sealed -profile apptainer --input samples.csv --basecallers basecallers.csv --tool_table tools.toml \
-    --train --train_epochs 0.2 --chunk_size 600 --test_fraction 0.3
+    --train --train_epochs 0.5 --chunk_size 600 --test_fraction 0.3
 for basecaller in starter sealed trained; do expect_identity results $basecaller 0.85; done
 
 # Without a card, the engine in the cuda image uses the CPU.

@@ -12,7 +12,7 @@ fail() {
 }
 
 simulate() {
-    "$root/.venv/bin/poremark-simulate" -o data --genome-length 5000 --depth "$1" --read-length 1000
+    "$root/.venv/bin/poremark-simulate" -o data --genome-length 5000 --depth "$1" --read-length 1000 --modify dam --modify dcm
 }
 
 # Usage: expect_identity RESULTS BASECALLER LEAST

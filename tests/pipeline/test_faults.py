@@ -12,7 +12,7 @@ from helpers import ROOT, fails
 
 
 @pytest.fixture(scope="module")
-def arguments(simulated):
+def arguments(methylated):
     training = [
         "--train",
         "--chunk_size",
@@ -24,7 +24,7 @@ def arguments(simulated):
         "--test_fraction",
         "0.5",
     ]
-    inputs = ["--signal", simulated, "--reference", simulated / "genome.fasta", "--models", "starter"]
+    inputs = ["--signal", methylated, "--reference", methylated / "genome.fasta", "--models", "starter"]
     return [*inputs, *training, "--depth_replicates", "0", "--polish", "racon"]
 
 

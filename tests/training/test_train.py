@@ -28,22 +28,13 @@ from poremark.training.model_card import write_model_card
 SHORT = ["--from", "starter", "--epochs", 0.6, "--subsets", 2]
 
 
-@pytest.fixture(scope="module")
-def simulated(tmp_path_factory):
-    """Methylated, so that the starter model has something to learn."""
-    folder = tmp_path_factory.mktemp("methylated") / "run"
-    options = "--genome-length", 12_000, "--depth", 15, "--read-length", 1200, "--modify", "dam", "--modify", "dcm"
-    run("poremark-simulate", "-o", folder, *options, "--seed", 7)
-    return folder
-
-
-def make_chunks(signal_path, simulated, folder):
+def make_chunks(signal_path, methylated, folder):
     run(
         "poremark-chunks",
         "starter",
         signal_path,
         "--reference",
-        simulated / "genome.fasta",
+        methylated / "genome.fasta",
         "--chunk-size",
         600,
         "--overlap",
@@ -55,8 +46,8 @@ def make_chunks(signal_path, simulated, folder):
 
 
 @pytest.fixture(scope="module")
-def chunks(simulated, tmp_path_factory):
-    return make_chunks(simulated, simulated, tmp_path_factory.mktemp("chunks"))
+def chunks(methylated, tmp_path_factory):
+    return make_chunks(methylated, methylated, tmp_path_factory.mktemp("chunks"))
 
 
 @pytest.fixture(scope="module")
@@ -86,15 +77,15 @@ def test_every_export_holds_the_trained_weights(trained):
     assert [row["subset"] for row in table(trained / "training.tsv")] == ["1", "1", "2"]
 
 
-def test_each_export_records_the_reads_and_sequence_of_the_chunks(trained, simulated, tmp_path):
-    names = [row["read_id"] for row in table(simulated / "truth.tsv")]
+def test_each_export_records_the_reads_and_sequence_of_the_chunks(trained, methylated, tmp_path):
+    names = [row["read_id"] for row in table(methylated / "truth.tsv")]
     for export in ("model", "bonito", "guppy"):
         lineage = lineage_of_model(shutil.copytree(trained / export, tmp_path / export))
         assert lineage.has_record and [one.name for one in lineage.generations] == ["trained", "starter"]
     record = Seen.load(lineage.records[0])
     assert record.reads.holds(np.array([read_key(name) for name in names])).mean() > 0.95
     assert not record.reads.holds(np.array([read_key(name[::-1]) for name in names])).any()
-    with open_reference(simulated / "genome.fasta", tmp_path / "out") as reference:
+    with open_reference(methylated / "genome.fasta", tmp_path / "out") as reference:
         assert record.regions_in(reference, 1).bases > 11_900
 
 
@@ -138,13 +129,13 @@ def test_the_card_names_the_stock_models_polishers(trained, tmp_path):
     assert f"-m {stock}:consensus" in card and "--modified-bases-models" in card
 
 
-def test_refitted_qualities_tell_the_identity_of_whole_reads(trained, simulated, tmp_path):
-    run("poremark-basecall", trained / "model", simulated, "-o", tmp_path / "calls.bam")
+def test_refitted_qualities_tell_the_identity_of_whole_reads(trained, methylated, tmp_path):
+    run("poremark-basecall", trained / "model", methylated, "-o", tmp_path / "calls.bam")
     run(
         "poremark-score-reads",
         tmp_path / "calls.bam",
         "--reference",
-        simulated / "genome.fasta",
+        methylated / "genome.fasta",
         "-o",
         tmp_path / "out",
     )
@@ -159,10 +150,10 @@ def test_quality_fit_recovers_a_planted_line():
     assert fit_quality([CalledChunk(0, raw, errors, len(raw))]) == pytest.approx((0.8, -2), rel=0.1)
 
 
-def test_a_killed_run_on_other_shards_and_threads_resumes_to_the_same_model(trained, simulated, tmp_path):
-    run("poremark-ingest", simulated, "--shard-size", 1, "-o", tmp_path / "shards")
+def test_a_killed_run_on_other_shards_and_threads_resumes_to_the_same_model(trained, methylated, tmp_path):
+    run("poremark-ingest", methylated, "--shard-size", 1, "-o", tmp_path / "shards")
     folders = [
-        make_chunks(shard, simulated, tmp_path / shard.stem)
+        make_chunks(shard, methylated, tmp_path / shard.stem)
         for shard in sorted((tmp_path / "shards").glob("*.pod5"), reverse=True)
     ]
     command = [str(word) for word in ["poremark-train", *folders, *SHORT, "--threads", 1, "-o", tmp_path / "out"]]

@@ -7,7 +7,7 @@ class Tiny {
         if (!made) {
             def scratch = File.createTempDir('poremark', '')
             addShutdownHook { scratch.deleteDir() }
-            run(scratch, 'poremark-simulate -o data --genome-length 5000 --depth 15 --read-length 1000')
+            run(scratch, 'poremark-simulate -o data --genome-length 5000 --depth 15 --read-length 1000 --modify dam --modify dcm')
             made = new File(scratch, 'data')
             run(made, 'poremark-ingest reads.pod5 --prefix shard -o shards')
             run(made, 'poremark-select --reference genome.fasta --index shards/shard_0000.tsv --sample one -o selection')
