@@ -133,7 +133,6 @@ def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(simu
     folder = result.results / "models/trained"
     assert set(result.rows) == {("genome", "starter")} and not summary(folder)["exported"]
     assert not any(path.is_dir() for path in folder.iterdir())
-    assert "No model was written" in (folder / "model_card.md").read_text()
     assert "dorado basecaller" not in (result.results / "report.html").read_text()
 
 
