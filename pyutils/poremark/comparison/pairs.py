@@ -23,10 +23,23 @@ class Outcome(StrEnum):
 
 @dataclass(frozen=True)
 class Counts:
-    """`errors` has a row for each basecaller. Its columns, like `bases`, are the reads or windows that all share."""
+    """`errors` has a row for each basecaller. Its columns, like `bases`, are the reads or windows that all share.
+
+    If a filter had to be imitated, the truth lies between these counts and the `uncorrected` ones.
+    """
 
     errors: Values
     bases: Values
+    uncorrected: "Counts | None" = None
+
+    def estimates(self, tail: float) -> tuple[Estimate, Estimate]:
+        """The first's errors over the second's, and its gain in accuracy."""
+        mine, theirs = self.errors
+        ratio, gain = error_ratio(mine, theirs, tail), rate_difference(theirs, mine, self.bases, tail)
+        if self.uncorrected is None:
+            return ratio, gain
+        other_ratio, other_gain = self.uncorrected.estimates(tail)
+        return ratio.spanning(other_ratio), gain.spanning(other_gain)
 
 
 @dataclass(frozen=True)
@@ -52,14 +65,13 @@ class Pair:
 
     @classmethod
     def of(cls, first: str, second: str, counts: Counts, delivered: tuple[int, int], tail: float) -> "Pair":
-        mine, theirs = counts.errors
-        ratio = error_ratio(mine, theirs, tail)
+        (mine, theirs), (ratio, gain) = counts.errors, counts.estimates(tail)
         return cls(
             first=first,
             second=second,
             outcome=_judge(ratio),
             fewer_errors=ratio.complement(),
-            gain=rate_difference(theirs, mine, counts.bases, tail),
+            gain=gain,
             tail=tail,
             errors=(round(mine.sum()), round(theirs.sum())),
             delivered=delivered,

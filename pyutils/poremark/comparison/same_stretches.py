@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from poremark.alignment.cigar import LARGE_GAP
-from poremark.comparison.filters import FilterEvidence, clear_of_filters
+from poremark.comparison.filters import FilterEvidence, fair_counts
 from poremark.comparison.pairs import Counts
 from poremark.comparison.read_set import ReadSet
 from poremark.comparison.spans import Integers, Spans
@@ -39,8 +39,7 @@ class SameStretches:
         if len(folders) == 2:
             first, second = (_laid(folder, line) for folder in folders)
             errors += first.gaps_against(second) + second.gaps_against(first)[::-1]
-        kept = (bases > 0) & clear_of_filters(errors, bases, evidence)
-        return Counts(errors[:, kept], bases[kept])
+        return fair_counts(errors, bases, evidence)
 
 
 class _Line:

@@ -39,6 +39,12 @@ class Estimate:
         ends = (None if end is None else min(max(end, least), most) for end in (self.low, self.high))
         return Estimate(self.value, *ends)
 
+    def spanning(self, other: "Estimate") -> "Estimate":
+        """With an interval that holds the other's too."""
+        if self.low is None or self.high is None or other.low is None or other.high is None:
+            return Estimate(self.value)
+        return Estimate(self.value, min(self.low, other.low), max(self.high, other.high))
+
     def named(self, name: str) -> dict[str, float | None]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
