@@ -7,9 +7,8 @@ from poremark.comparison.assemblies import AssemblyComparison
 from poremark.comparison.read_set import ReadSet
 from poremark.comparison.reads import ReadComparison
 from poremark.comparison.trials import TrainedModel, Trial, trained_models, try_models
+from poremark.formats.results import CONSENSUS, PLAIN
 from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, Training
-
-CONSENSUS, PLAIN = "consensus", "plain"
 
 
 @dataclass(frozen=True)

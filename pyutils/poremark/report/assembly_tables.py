@@ -6,9 +6,9 @@ from itertools import accumulate
 
 import pandas as pd
 
-from poremark.comparison.sample import PLAIN, Comparisons
+from poremark.comparison.sample import Comparisons
 from poremark.formats.bed import read_bed
-from poremark.formats.results import Summary
+from poremark.formats.results import PLAIN, Summary
 from poremark.report.error_sites import polishing_table, suspect_table
 from poremark.report.read_tables import class_table
 from poremark.report.study import LABELS, Result, Study, labels, small_error_rate, stacked

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from poremark.comparison.pairs import Pair
-from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.comparison.sample import SampleComparison
+from poremark.formats.results import CONSENSUS
 from poremark.formats.summaries import AssemblyScores
 from poremark.report import cautions, wording
 from poremark.report.figures import Tables

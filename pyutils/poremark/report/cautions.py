@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 import pandas as pd
 
 from poremark.comparison.reads import BY_ERRORS
-from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.comparison.sample import SampleComparison
 from poremark.comparison.trials import TrainedModel
+from poremark.formats.results import CONSENSUS
 from poremark.formats.summaries import AssemblyScores
 from poremark.report.study import Result, Study
 from poremark.report.wording import bases, counted, listed, share

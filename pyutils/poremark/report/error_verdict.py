@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.comparison.sample import SampleComparison
+from poremark.formats.results import CONSENSUS
 from poremark.report import cautions
 from poremark.report.figures import Tables
 from poremark.report.findings import Finding

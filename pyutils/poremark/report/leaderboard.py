@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.ranking import Ranking
 from poremark.comparison.reads import BY_ERRORS, ReadComparison
-from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.comparison.sample import SampleComparison
+from poremark.formats.results import CONSENSUS
 from poremark.report import wording
 from poremark.report.figures import HEADLINE_TITLES
 from poremark.report.study import Result, Study, small_error_rate

@@ -7,8 +7,8 @@ from poremark.alignment.aligner import READ_PRESET
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.pairs import NEGLIGIBLE
 from poremark.comparison.reads import BY_ERRORS
-from poremark.comparison.sample import PLAIN, Comparisons
-from poremark.formats.results import Summary
+from poremark.comparison.sample import Comparisons
+from poremark.formats.results import PLAIN, Summary
 from poremark.report.study import Study
 from poremark.report.wording import counted, listed
 from poremark.scoring.statistics import TAIL

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from poremark.comparison.sample import CONSENSUS, PLAIN, SampleResults
-from poremark.formats.results import Summary, read_frame
+from poremark.comparison.sample import SampleResults
+from poremark.formats.results import CONSENSUS, PLAIN, Summary, read_frame
 from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, Training
 
 LABELS = ["sample", "basecaller"]

@@ -4,9 +4,9 @@ import pandas as pd
 
 from poremark.comparison.pairs import Pair
 from poremark.comparison.reads import ReadComparison
-from poremark.comparison.sample import CONSENSUS, PLAIN, Comparisons, SampleComparison
+from poremark.comparison.sample import Comparisons, SampleComparison
 from poremark.comparison.trials import Trial
-from poremark.formats.results import Summary, plain
+from poremark.formats.results import CONSENSUS, PLAIN, Summary, plain
 from poremark.report.study import Result, Study
 from poremark.scoring.statistics import Estimate
 

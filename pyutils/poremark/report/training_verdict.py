@@ -3,8 +3,9 @@
 from pathlib import PurePosixPath
 
 from poremark.comparison.pairs import Outcome
-from poremark.comparison.sample import CONSENSUS, SampleComparison
+from poremark.comparison.sample import SampleComparison
 from poremark.comparison.trials import Trial
+from poremark.formats.results import CONSENSUS
 from poremark.formats.summaries import ReadScores, Training
 from poremark.naming import identifier
 from poremark.report import cautions, wording

@@ -13,7 +13,7 @@ from poremark.formats.companions import find_companions
 from poremark.formats.discovery import bare_name
 from poremark.formats.fasta import Contig, read_contigs
 from poremark.formats.reference import Reference, open_reference
-from poremark.formats.results import Summary, write_summary, write_table
+from poremark.formats.results import PLAIN, Summary, write_summary, write_table
 from poremark.intervals import Regions
 from poremark.outputs import atomic_folder
 from poremark.scoring import statistics, strand_sites
@@ -23,8 +23,6 @@ from poremark.scoring.pieces import PIECE_BASES, piece_identities
 from poremark.scoring.strand_sites import StrandSite, place_strand_sites
 
 log = logging.getLogger(__name__)
-
-PLAIN_STAGE = "plain"
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ def score_assembly(assembly: Path, reference_path: Path, output: Path, options: 
     """Writes the assembly's result, and in `plain/` that of the plain consensus if one was built with it."""
     assemblies = [_Assembly(assembly, options.stage, "", options.allow_empty)]
     if companions := find_companions(assembly):
-        assemblies.append(_Assembly(companions.plain, PLAIN_STAGE, PLAIN_STAGE, allow_empty=True))
+        assemblies.append(_Assembly(companions.plain, PLAIN, PLAIN, allow_empty=True))
     with (
         open_reference(reference_path, output) as reference,
         atomic_folder(output, "score-assembly", [assembly]) as folder,
@@ -138,7 +136,7 @@ def _write_strand_sites(sites: list[StrandSite] | None, found: AssemblyErrors, f
 def _log_result(summary: Summary) -> None:
     extra = summary["extra_copy_bases"]
     log.info(
-        f"{'In the plain consensus, found' if summary['stage'] == PLAIN_STAGE else 'Found'} {summary['errors']:,} "
+        f"{'In the plain consensus, found' if summary['stage'] == PLAIN else 'Found'} {summary['errors']:,} "
         f"errors in {summary['scored_bases']:,} reference bases; {summary['missing_reference_bases']:,} more bases of "
         f"the reference are not in the assembly{f', and {extra:,} of its bases are extra copies' * bool(extra)}."
     )
