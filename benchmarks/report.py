@@ -62,7 +62,8 @@ def draw_stretches(folder: Path, error_rates: np.ndarray, rng: np.random.Generat
     places = np.repeat(reads * READ_LENGTH, rng.binomial(READ_LENGTH, error_rates[reads]))
     steps = np.diff(np.sort(places + rng.integers(READ_LENGTH, size=len(places))), prepend=0).astype(np.uint16)
     stretches, nothing = np.column_stack([reads, starts, starts + READ_LENGTH]), np.empty((0, 3), np.int64)
-    stored = ReadStretches(GENOME + 1, reads, np.ones(len(reads), np.bool_), stretches, nothing, nothing[:, :2])
+    on_target, qualities = np.ones(len(reads), np.bool_), np.full(len(reads), 20, np.float32)
+    stored = ReadStretches(GENOME + 1, reads, on_target, qualities, stretches, nothing, nothing[:, :2])
     stored.save(folder, steps)
 
 

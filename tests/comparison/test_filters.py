@@ -14,9 +14,11 @@ def compare(rng, shared_spread, own_spread, filtered_by, ratio):
     errors = rng.poisson(rates * lengths).astype(float)
     key = {"errors": errors[0] / lengths, "quality": rates[0], "signal": hardness, "chance": rng.random(1500)}
     called = key[filtered_by] <= np.quantile(key[filtered_by], 0.7)
+    reported = [called & (filtered_by == "quality"), np.full(1500, filtered_by == "quality")]
+    qualities = np.where(reported, -10 * np.log10(rates), np.nan)
     evidence = [
-        FilterEvidence(called, errors[0] * called, lengths * called),
-        FilterEvidence(lengths > 0, errors[1], lengths),
+        FilterEvidence(called, errors[0] * called, lengths * called, qualities[0]),
+        FilterEvidence(lengths > 0, errors[1], lengths, qualities[1]),
     ]
     return Pair.of("filtered", "whole", fair_counts(errors * called, lengths * called, evidence), (1, 1), 0.025)
 
@@ -27,6 +29,8 @@ def compare(rng, shared_spread, own_spread, filtered_by, ratio):
         (0, 0, "errors"),
         (0.2, 0.2, "errors"),
         (0.5, 0.2, "errors"),
+        (0, 0.2, "quality"),
+        (0.2, 0.2, "quality"),
         (0.5, 0.2, "quality"),
         (0.5, 0.2, "signal"),
         (0, 0, "chance"),

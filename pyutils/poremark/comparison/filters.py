@@ -23,18 +23,22 @@ _EASY_SHARE = 0.25
 _BITE = 0.15
 # A witness tells easy reads from hard ones if they are lost at under this share of the overall rate.
 _TELLING = 0.15
-_WORST_SHARE = 0.02
+_WORST_SHARE, _SHORT_TAIL, _LEAST_FOR_TAILS = 0.02, 0.75, 200
 # Leaving out hard reads by mistake costs little, but filtering the witness by mistake would bias the estimate.
 _STANDARD_ERRORS, _STANDARD_ERRORS_TO_FILTER = 2.5, 4.0
 
 
 @dataclass(frozen=True)
 class FilterEvidence:
-    """For each read: whether a basecaller has a call of it, and the errors and bases of all that call's alignments."""
+    """For each read: whether a basecaller has a call of it, that call's aligned errors and bases, and its quality.
+
+    A quality is NaN where there is no call, or the calls have none.
+    """
 
     called: Flags
     errors: Values
     bases: Values
+    qualities: Values
 
 
 def fair_counts(errors: Values, bases: Values, evidence: Sequence[FilterEvidence]) -> Counts:
@@ -50,13 +54,11 @@ def fair_counts(errors: Values, bases: Values, evidence: Sequence[FilterEvidence
             continue
         other = max(others, key=lambda other: evidence[other].called.sum())
         witness = _Witness(evidence[other], filtered)
-        if (
-            len(evidence) == 2
-            and witness.is_blind
-            and _lacks_its_worst(*errors[[row, other]][:, shared], bases[shared])
-        ):
-            alike = shared & witness.filtered_alike()
-            return Counts(errors[:, alike], bases[alike], uncorrected=Counts(errors[:, shared], bases[shared]))
+        if len(evidence) == 2 and witness.is_blind:
+            by_quality = _stops_at_a_threshold(filtered.qualities, evidence[other].qualities)
+            if by_quality or _lacks_its_worst(errors[row, shared], errors[other, shared], bases[shared]):
+                alike = shared & witness.filtered_alike(by_quality)
+                return Counts(errors[:, alike], bases[alike], uncorrected=Counts(errors[:, shared], bases[shared]))
         # The witness's error rate, as a rate of all the basecallers' errors together.
         limit = min(limit, witness.first_loss() * totals.sum() / totals[other])
     # Judging by the sum treats every basecaller alike.
@@ -72,6 +74,7 @@ class _Witness:
         order = aligned[np.argsort(self._rates[aligned], kind="stable")]
         self._ordered, self._lacks = self._rates[order], ~filtered.called[order]
         self._easy = round(_EASY_SHARE * len(order))
+        self._qualities = own.qualities
         self._excess_loss = 1 - filtered.called.sum() / own.called.sum()
 
     @property
@@ -80,7 +83,9 @@ class _Witness:
         enough = self._easy >= _LEAST_IN_GROUP and self._excess_loss > _WORST_SHARE
         return enough and bool(self._lacks[: self._easy].mean() > _TELLING * self._lacks.mean())
 
-    def filtered_alike(self) -> Flags:
+    def filtered_alike(self, by_quality: bool) -> Flags:
+        if by_quality:
+            return self._qualities >= np.nanquantile(self._qualities, self._excess_loss)
         return self._rates <= np.quantile(self._ordered, 1 - self._excess_loss)
 
     def first_loss(self) -> float:
@@ -96,6 +101,18 @@ class _Witness:
             if lacks[start : start + size].mean() >= background + _BITE * (1 - background) and self._ordered[start]:
                 return float(self._ordered[start])
         return math.inf
+
+
+def _stops_at_a_threshold(qualities: Values, other_qualities: Values) -> bool:
+    """Whether the low tail of one basecaller's reported qualities is cut short, next to another's."""
+
+    def tails(values: Values) -> Values:
+        return np.diff(np.nanquantile(values, (_WORST_SHARE, 0.5, 1 - _WORST_SHARE)))
+
+    if min(np.isfinite(values).sum() for values in (qualities, other_qualities)) < _LEAST_FOR_TAILS:
+        return False
+    (low, high), (other_low, other_high) = tails(qualities), tails(other_qualities)
+    return bool(low * other_high < _SHORT_TAIL * other_low * high)
 
 
 def _lacks_its_worst(errors: Values, other_errors: Values, bases: Values) -> bool:

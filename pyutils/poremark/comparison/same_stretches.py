@@ -105,10 +105,12 @@ class _Laid:
     @cached_property
     def filter_evidence(self) -> FilterEvidence:
         line, recorded = self._line, self._stored.called
+        _, on_line, own = np.intersect1d(line.reads, recorded, assume_unique=True, return_indices=True)
         # Of a large set, reads of higher hash were not recorded, which is not the same as not called.
-        called = np.isin(line.reads, recorded) | (line.reads > recorded.max(initial=-1))
+        called, qualities = line.reads > recorded.max(initial=-1), np.full(len(line.reads), np.nan)
+        called[on_line], qualities[on_line] = True, self._stored.qualities[own]
         errors, bases = self.errors_in(self.spans), line.unmasked_lengths(self.spans)
-        return FilterEvidence(called, line.by_read(self.spans, errors), line.by_read(self.spans, bases))
+        return FilterEvidence(called, line.by_read(self.spans, errors), line.by_read(self.spans, bases), qualities)
 
 
 # However many samples and basecallers there are, only one pair is in memory.

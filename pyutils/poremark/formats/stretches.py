@@ -23,6 +23,7 @@ class ReadStretches:
     strand_length: int
     called: Integers
     on_target: NDArray[np.bool_]
+    qualities: NDArray[np.float32]
     # Rows of read, start and end, in that order.
     stretches: Integers
     large_gaps: Integers

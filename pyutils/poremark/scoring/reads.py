@@ -73,7 +73,8 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
                 require_some_aligned(int(table.column("on_target").sum()), calls.label, reference)
             write_distributions(folder, table.column)
             called = table.column("records") > 0
-            stretches.write(folder, table.hashes()[called], table.column("on_target")[called] > 0)
+            on_target = table.column("on_target")[called] > 0
+            stretches.write(folder, table.hashes()[called], on_target, table.column("mean_quality")[called])
             figures = _summarise(table, options.pass_quality)
         profile.write_tables(folder)
         sites = pileup.sites(mask)

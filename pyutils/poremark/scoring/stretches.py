@@ -13,6 +13,7 @@ from poremark.formats.stretches import Integers, ReadStretches
 from poremark.intervals import Regions
 from poremark.kernels import kernel
 from poremark.scoring.differences import FLANK, GAP, POSITION, Comparison
+from poremark.scoring.statistics import Values
 
 # More than this would not narrow a comparison enough to matter, and would slow every report.
 ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS = 250_000_000, 2_000_000, 10_000
@@ -74,8 +75,8 @@ class StretchRecorder:
         share = max(enough, LEAST_READS / max(1, self._alignments))
         return min(int(share * _HIGHEST_HASH), _HIGHEST_HASH)
 
-    def write(self, folder: Path, called: Integers, on_target: NDArray[np.bool_]) -> None:
-        """`called` has the hash of each read with a call, in any order."""
+    def write(self, folder: Path, called: Integers, on_target: NDArray[np.bool_], qualities: Values) -> None:
+        """`called` has the hash of each read with a call, in any order; the other arrays follow it."""
         cuts, self._parts = Cuts.joined(self._parts), []
         rows = cuts.rows
         order = np.lexsort(rows.T[::-1])
@@ -88,6 +89,7 @@ class StretchRecorder:
             strand_length=self._strand_length,
             called=called[reads],
             on_target=on_target[reads],
+            qualities=qualities[reads].astype(np.float32),
             stretches=rows[order[~is_gap], :_ERRORS],
             large_gaps=rows[order[is_gap], :_ERRORS],
             masked=np.array(self._masked, np.int64).reshape(-1, 2),
