@@ -81,5 +81,5 @@ def test_the_plain_consensus_decides_and_a_different_ranking_is_told(study):
     study.score_assemblies(stage="plain", one_strand=many, both_strands=few)
     finding = study.report()["Assemblies"]
     assert finding["choice"] == "both_strands"
-    assert "in poremark's own, one_strand has 0 errors and both_strands has 25" in str(finding["sentences"])
+    assert "in the refined one, one_strand has 0 errors and both_strands has 25" in str(finding["sentences"])
     assert "polished" not in str(finding)

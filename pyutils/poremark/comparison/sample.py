@@ -25,7 +25,7 @@ class SampleResults:
 class SampleComparison:
     """`assemblies` gives the verdict. It is of the plain consensus if every basecaller has one, and else `consensus`.
 
-    poremark's own consensus undoes errors that one strand makes, and the assemblers that labs run do not.
+    The refined consensus undoes errors that one strand makes, and the assemblers that labs run do not.
     """
 
     name: str

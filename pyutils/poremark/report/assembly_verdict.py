@@ -77,13 +77,13 @@ def compared_assemblies(sample: SampleComparison, pair: Pair) -> list[str]:
 
 
 def _level(sample: SampleComparison, scores: AssemblyScores) -> str:
-    whose = "poremark's own consensus" if sample.judged_plain else "The whole consensus"
+    whose = "The refined consensus" if sample.judged_plain else "The whole consensus"
     errors = f"{counted(scores.small_errors, 'small error')} in {wording.bases(scores.scored_bases)}"
     return f"{whose} of {scores.basecaller} has {errors} ({_q(scores)})."
 
 
 def _other_ranking(sample: SampleComparison) -> Iterator[str]:
-    """Where poremark's own consensus would have given another verdict, which it is and why."""
+    """Where the refined consensus would have given another verdict, which it is and why."""
     plain, own = sample.assemblies.ranking, sample.consensus.ranking
     if not sample.judged_plain or own.winner == plain.winner:
         return
@@ -93,14 +93,14 @@ def _other_ranking(sample: SampleComparison) -> Iterator[str]:
     if errors > rival_errors:
         return
     yield (
-        f"The two consensuses rank them differently: in poremark's own, {favoured} has {counted(errors, 'error')} "
+        f"The two consensuses rank them differently: in the refined one, {favoured} has {counted(errors, 'error')} "
         f"and {rival} has {rival_errors:,}."
     )
     sites, rival_sites = (sample.consensus.results[name].strand_disagreements or 0 for name in (favoured, rival))
     if sites > rival_sites:
         yield f"The two strands disagree at {counted(sites, 'site')} for {favoured}, and {rival_sites:,} for {rival}."
     habit = "errors that only one strand makes" if sites > rival_sites else "a basecaller's habitual errors"
-    yield f"poremark's consensus learns and undoes {habit}. Assemblers do not, so the plain consensus decides."
+    yield f"The refined consensus learns and undoes {habit}. Assemblers do not, so the plain consensus decides."
 
 
 def _beside_the_errors(study: Study, leader: AssemblyScores) -> Iterator[str]:
