@@ -114,18 +114,23 @@ def consensus() -> Rows:
     wick += timed("poremark-wick-consensus", "final", *repeats, "--reference", reference, "-o", "wick.fa")
     yield "Wick's protocol with Racon, 8 Mb of R9.4 reads", wick, errors("wick.fa")
     yield (
-        "Default consensus, the same reads",
+        "Both default consensuses, the same reads",
         ours,
-        f"{errors('ours.fa')}; 1/{wick.cpu_seconds / ours.cpu_seconds:.0f} of the CPU time",
+        f"{errors('ours.fa')}; {read_summary(Path('scores/plain'))['small_errors']} small errors in the plain one; "
+        f"1/{wick.cpu_seconds / ours.cpu_seconds:.0f} of the CPU time",
     )
 
 
 def scoring() -> Rows:
     write_reads(Path("reads.fq"), write_genome(Path("genome.fa"), 5_000_000), 10_000, 10_000)
-    peer = timed("minimap2", "-c", "-x", "map-ont", "-t", CORES, "genome.fa", "reads.fq")
-    yield "`minimap2 -c`, 100 Mb of simulated reads", peer, ""
-    ours = timed("poremark-score-reads", "reads.fq", "--reference", "genome.fa", "-o", "scores")
-    yield "Scoring them, with every table", ours, f"{ours.cpu_seconds / peer.cpu_seconds:.2f} times the CPU time"
+    peer, ours = Cost(), Cost()
+    for name in ("first", "second"):
+        peer += timed("minimap2", "-c", "-x", "map-ont", "-t", CORES, "genome.fa", "reads.fq")
+        ours += timed("poremark-score-reads", "reads.fq", "--reference=genome.fa", "--basecaller", name, "-o", name)
+    ours += timed("poremark-report", "first", "second", "-o", "report.html")
+    yield "`minimap2 -c`, two sets of 100 Mb of simulated reads", peer, ""
+    ratio = ours.cpu_seconds / peer.cpu_seconds
+    yield "Scoring both, comparing them and writing the report", ours, f"{ratio:.2f} times the CPU time"
 
 
 def demultiplexing() -> Rows:
