@@ -52,8 +52,11 @@ class Hit:
         row = np.searchsorted(used, along, side="right") - 1
         return starts[row] + (along - used[row]) * (self.cigar[row, 1] == MATCH)
 
-    def total(self, operation: int) -> int:
-        return int(self.cigar[self.cigar[:, 1] == operation, 0].sum())
+    def paired_and_gap_bases(self) -> tuple[int, int]:
+        """The CIGAR's columns are each a pair of bases or a gap, so the two spans give both counts."""
+        columns = int(self.cigar[:, 0].sum())
+        paired = self.end - self.start + self.query_end - self.query_start - columns
+        return paired, columns - paired
 
     def query_positions(self, positions: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """For cuts just before each reference position: the cut in the query, and the length of any deletion there."""

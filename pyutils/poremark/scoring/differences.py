@@ -82,21 +82,24 @@ def compare(hit: Hit, sequence: str, reference: Reference, motifs: MotifSet, mas
 @kernel
 def _mark_motifs(target: Codes, patterns: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int32]]:
     """For each base: the motifs that hold it, and those that hold both it and the base before."""
-    marks, inner_marks = np.zeros(len(target), np.int32), np.zeros(len(target), np.int32)
+    starts, inner_marks = np.zeros(len(target), np.int32), np.zeros(len(target), np.int32)
+    longer_than = np.zeros(_MAX_MOTIF_LENGTH, np.int32)
     one_hot = (np.uint8(1) << target).astype(np.uint8)
     for pattern in patterns:
         bit, length = np.int32(1 << pattern[0]), pattern[1]
-        starts = np.full(len(target) - length + 1, bit, np.int32)
+        fits = np.ones(len(target) - length + 1, np.bool_)
         for offset in range(length):
             allowed, bases = np.uint8(pattern[2 + offset]), one_hot[offset:]
-            for i in range(len(starts)):
-                starts[i] = starts[i] if bases[i] & allowed else 0
-        for offset in range(length):
-            held, inside, keep = marks[offset:], inner_marks[offset:], np.int32(-1 if offset else 0)
-            for i in range(len(starts)):
-                held[i] |= starts[i]
-                inside[i] |= starts[i] & keep
-    return marks, inner_marks
+            for i in range(len(fits)):
+                fits[i] &= (bases[i] & allowed) != 0
+        for i in range(len(fits)):
+            starts[i] |= bit * np.int32(fits[i])
+        longer_than[:length] |= bit
+    for offset in range(1, np.count_nonzero(longer_than)):
+        inside, reaching = inner_marks[offset:], longer_than[offset]
+        for i in range(len(inside)):
+            inside[i] |= starts[i] & reaching
+    return starts | inner_marks, inner_marks
 
 
 @kernel

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from operator import add, attrgetter
 
-from poremark.alignment.cigar import DELETION, INSERTION, MATCH, Hit
+from poremark.alignment.cigar import Hit
 from poremark.formats.calls import Call
 from poremark.intervals import gaps_between
 from poremark.quality import ERROR_RATE, bases_in_mean, phred
@@ -49,8 +49,7 @@ class ReadTally:
             tally.reference_span += hit.end - hit.start
         if hits:
             primary = hits[0]
-            tally.paired_bases = primary.total(MATCH)
-            tally.gap_bases = primary.total(INSERTION) + primary.total(DELETION)
+            tally.paired_bases, tally.gap_bases = primary.paired_and_gap_bases()
             tally.substitutions = primary.edits - tally.gap_bases
         if call.qualities is not None:
             rated = bases_in_mean(call.qualities)
