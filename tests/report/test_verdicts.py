@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from helpers import summary, table
+from helpers import run, summary, table
 
 
 @pytest.fixture(scope="module")
@@ -163,6 +163,38 @@ def test_models_trained_earlier_are_judged_as_trained(results):
     for topic in ("Reads", "Training"):
         assert "cannot be checked" in str(results.findings("unrecorded")[topic]["cautions"])
         assert "cannot be checked" not in str(results.findings("recorded")[topic])
+
+
+def test_a_child_is_held_out_only_where_its_trained_parent_is(results):
+    for sample, given in [("checked", [{"basecaller": "parent", "has_record": True}]), ("unchecked", [])]:
+        results.add("good", "child", sample)
+        results.add("poor", "parent", sample)
+        results.add_selection(sample, trained_models=given)
+    results.add_training("child", "parent", "checked", ancestors=["parent", "fast"], stock_model="fast")
+    results.report()
+    assert [row["held_out"] for row in rows(results, "tables/trained_models.tsv", basecaller="child")] == [
+        "True",
+        "False",
+    ]
+
+
+def test_calls_that_state_a_trained_model_are_known_as_trained(results, tmp_path):
+    calls = tmp_path / "mine.fastq"
+    calls.write_text(
+        (results.scored / "good.fastq").read_text().replace("\n", " poremark_lineage=mine:ab:trained\n", 1)
+    )
+    run(
+        "poremark-score-reads",
+        calls,
+        "--reference",
+        results.scored / "genome.fasta",
+        "--sample=bug",
+        "-o",
+        results.folder / "mine",
+    )
+    results.add("poor", "stock")
+    results.report()
+    assert "cannot be checked" in results.findings()["Reads"]["cautions"][0]
 
 
 def test_a_model_that_did_not_improve_is_reported_and_gets_no_card(results):

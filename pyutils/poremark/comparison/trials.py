@@ -59,26 +59,32 @@ def trained_models(
     reads: Sequence[ReadScores], selections: Sequence[Selection], trainings: Sequence[Training], group: str | None
 ) -> dict[str, TrainedModel]:
     """Those among one sample's basecallers."""
-    checksums = {scores.speed.model_sha256: scores.basecaller for scores in reads if scores.speed}
-    given = [GivenModel(basecaller=scores.basecaller) for scores in reads if scores.speed and scores.speed.trained]
-    given += [model for selection in selections for model in selection.trained_models]
-    models = {
-        model.basecaller: TrainedModel(
-            model.basecaller, model.parent_sha256 and checksums.get(model.parent_sha256), model.has_record
-        )
-        for model in given
-    }
+    by_checksum = {scores.speed.model_sha256: scores.basecaller for scores in reads if scores.speed}
+    given = {model.basecaller: model for selection in selections for model in selection.trained_models}
+    trained_here = {training.basecaller: training for training in trainings}
     split = any(selection.role == "both" for selection in selections)
-    for training in trainings if reads else ():
-        trained_on = reads[0].sample in training.funnels
-        models[training.basecaller] = TrainedModel(
-            name=training.basecaller,
-            parent=training.parent_basecaller,
-            held_out=training.has_record and (split or bool(training.funnels and not trained_on)),
-            inside_group=training.is_for(reads[0].sample, group),
-            training=training,
-        )
-    return {scores.basecaller: models[scores.basecaller] for scores in reads if scores.basecaller in models}
+    models = {}
+    for scores in reads:
+        name, earlier, training = scores.basecaller, given.get(scores.basecaller), trained_here.get(scores.basecaller)
+        if training:
+            held_out = earlier.has_record if earlier else _kept_clear(training, scores.sample, split, given)
+            inside = training.is_for(scores.sample, group)
+            models[name] = TrainedModel(name, training.parent_basecaller, held_out, inside, training)
+        elif earlier:
+            parent = by_checksum.get(earlier.parent_sha256) if earlier.parent_sha256 else None
+            models[name] = TrainedModel(name, parent, earlier.has_record)
+        elif scores.trained or (scores.speed and scores.speed.trained):
+            models[name] = TrainedModel(name, None, held_out=False)
+    return models
+
+
+def _kept_clear(training: Training, sample: str, split: bool, given: Mapping[str, GivenModel]) -> bool:
+    """Whether the sample's test reads are known to be new to a model of this run, and to its ancestors."""
+    if training.has_trained_parent:
+        parent = given.get(training.parent_basecaller or training.ancestors[0])
+        if not (parent and parent.has_record):
+            return False
+    return training.has_record and (split or bool(training.funnels and sample not in training.funnels))
 
 
 def try_models(

@@ -53,6 +53,8 @@ class ReadScores(StoredResult):
     small_errors: int
     read_set_sha256: str
     speed: CallingRecord | None
+    # Whether the calls themselves say that a trained model made them.
+    trained: bool = False
     # The read error rate at each named motif, over that elsewhere, with strain differences left out.
     motif_enrichment: dict[str, float | None] = {}
 
@@ -96,9 +98,15 @@ class Training(StoredResult):
     group: str | None
     parent_basecaller: str | None
     funnels: dict[str, object]
+    ancestors: list[str] = []
+    stock_model: str | None = None
     exported: bool = True
     advice: str | None = None
     has_record: bool = True
+
+    @property
+    def has_trained_parent(self) -> bool:
+        return len(self.ancestors) > bool(self.stock_model)
 
     def is_for(self, sample: str, group: str | None) -> bool:
         """Whether the sample is inside the model's training group."""

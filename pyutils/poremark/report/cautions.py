@@ -64,8 +64,8 @@ def about_holding_out(models: Iterable[TrainedModel]) -> Iterator[str]:
             yield f"{model.name} may have been trained on these reads: no result here shows that they were held out."
         else:
             yield (
-                f"{model.name} is a trained model without a full record of what it saw, so holding out cannot be "
-                "checked. If it saw these reads or this genome, it looks better than it is."
+                f"{model.name} is a trained model, but no full record of what it saw came with it, so holding out "
+                "cannot be checked. If it saw these reads or this genome, it looks better than it is."
             )
 
 

@@ -18,6 +18,7 @@ from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import Summary, write_summary, write_table
 from poremark.formats.speed import Speed, total_speed
 from poremark.intervals import Regions
+from poremark.network.lineage import lineage_of_calls
 from poremark.outputs import atomic_folder, scratch_beside
 from poremark.parallel import map_processes
 from poremark.progress import track
@@ -91,6 +92,7 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
             **profile.summary(),
             "motif_enrichment": motif_enrichment(sites, profile.motifs),
             "speed": total_speed([Speed.load(path) for path in options.speeds]),
+            "trained": bool(lineage_of_calls(reads)),
             "minimap2_version": ALIGNER_VERSION,
             "read_set_sha256": read_set_checksum(tallies),
             "reference": reference.statistics(),
