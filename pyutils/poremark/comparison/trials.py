@@ -68,6 +68,8 @@ def trained_models(
         name, earlier, training = scores.basecaller, given.get(scores.basecaller), trained_here.get(scores.basecaller)
         if training:
             held_out = earlier.has_record if earlier else _kept_clear(training, scores.sample, split, given)
+            # Where no step chose the reads, a sample's name alone does not show that they are new to the model.
+            held_out &= bool(selections) or not scores.trained
             inside = training.is_for(scores.sample, group)
             models[name] = TrainedModel(name, training.parent_basecaller, held_out, inside, training)
         elif earlier:
