@@ -52,7 +52,7 @@ def test_fewer_small_errors_do_not_excuse_a_long_deletion(study):
         whole=substituted(study.genome, range(300, 49_000, 400)), cut=study.genome[:20_000] + study.genome[23_000:]
     )
     finding = study.report()["Assemblies"]
-    assert (finding["headline"], finding["choice"]) == ("No clear winner", None)
+    assert (finding["headline"], finding["choice"]) == ("No clear winner; cut has 3 kb in large gaps", None)
     assert "3,000 in cut" in str(finding["sentences"])
 
 
@@ -81,5 +81,30 @@ def test_the_plain_consensus_decides_and_a_different_ranking_is_told(study):
     study.score_assemblies(stage="plain", one_strand=many, both_strands=few)
     finding = study.report()["Assemblies"]
     assert finding["choice"] == "both_strands"
-    assert "in the refined one, one_strand has 0 errors and both_strands has 25" in str(finding["sentences"])
+    assert "ranks them differently: in it, one_strand has 0 errors and both_strands has 25" in str(finding["sentences"])
     assert "polished" not in str(finding)
+    study.score_assemblies(users_own=substituted(study.genome, range(200, 49_000, 300)))
+    assert study.report()["Assemblies"]["choice"] == "both_strands"
+
+
+def test_a_circle_that_skips_much_of_the_genome_does_not_win(study):
+    study.use_reference({"chr": random_dna(study.rng, 200_000)})
+    holed = {"c circular=true": study.genome[:70_000] + study.genome[130_000:]}
+    study.score_assemblies(whole=substituted(study.genome, range(500, 200_000, 1000)), holed=holed)
+    assert study.report()["Assemblies"]["headline"] == "No clear winner; holed has 60 kb in large gaps"
+
+
+def test_a_lost_plasmid_or_junk_is_not_passed_over_as_equivalent(study):
+    contigs = {"chr": study.genome, "plasmid": random_dna(study.rng, 1500)}
+    study.use_reference(contigs)
+    study.score_assemblies(whole=contigs, other=study.genome)
+    assert study.report()["Assemblies"]["headline"] == "Equivalent accuracy; other delivers 3% fewer bases"
+    study.score_assemblies(other=contigs | {"plasmid": random_dna(study.rng, 1500)})
+    assert study.report()["Assemblies"]["headline"] == "No clear winner; other has 1.5 kb in large gaps"
+
+
+def test_another_strains_differences_do_not_make_assemblies_equivalent(study):
+    strain = substituted(study.genome, range(100, 49_900, 40))
+    study.score_assemblies(good=strain, bad=substituted(strain, range(120, 49_000, 3000)))
+    assert study.report()["Assemblies"]["choice"] == "good"
+    assert counts(study) == [("good", "bad", 0, 17)]

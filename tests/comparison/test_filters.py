@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from poremark.comparison.filters import FilterEvidence, fair_counts
-from poremark.comparison.pairs import Outcome, Pair
+from poremark.comparison.pairs import Counts, Outcome, Pair
 
 
 def compare(rng, shared_spread, own_spread, filtered_by, ratio):
@@ -20,7 +20,8 @@ def compare(rng, shared_spread, own_spread, filtered_by, ratio):
         FilterEvidence(called, errors[0] * called, lengths * called, qualities[0]),
         FilterEvidence(lengths > 0, errors[1], lengths, qualities[1]),
     ]
-    return Pair.of("filtered", "whole", fair_counts(errors * called, lengths * called, evidence), (1, 1), 0.025)
+    counts = fair_counts(Counts(errors[:, called], lengths[called]), called, evidence)
+    return Pair.of("filtered", "whole", counts, (1, 1), 0.025)
 
 
 @pytest.mark.parametrize(

@@ -171,12 +171,38 @@ def test_a_large_gap_counts_unless_both_have_it(study):
     study.score_reads(**calls)
     assert study.report()["Reads"]["choice"] == "near"
     assert [only_pair(study)[key] for key in ("leader_errors", "errors")] == ["20", "200"]
+    in_a_pair = study.table("summary")[0]["accuracy"]
+    study.score_reads(**calls, third=calls["near"])
+    study.report()
+    assert study.table("summary")[0]["accuracy"] == in_a_pair
+
+
+@pytest.mark.parametrize(
+    "kept", [lambda n, call: len(call) > 1200, lambda n, call: n % 5 < 3], ids=["length", "chance"]
+)
+def test_reads_lost_for_other_reasons_are_not_taken_for_a_quality_filter(study, kept):
+    """The new model helps most on hard reads, so it has fewer very bad ones."""
+    rng, molecules = study.rng, [m[: study.rng.randrange(500, 2000)] for m in study.molecules(900, 2000)]
+    hardness = [rng.lognormvariate(0, 0.6) for _ in molecules]
+    old, new = (
+        [with_errors(rng, m, 0.02 * h**power) for m, h in zip(molecules, hardness, strict=True)] for power in (1, 0.5)
+    )
+    study.score_reads(old=old, new=[call if kept(n, call) else None for n, call in enumerate(new)])
+    finding = study.report()["Reads"]
+    assert finding["choice"] == "new" and int(only_pair(study)["reads"]) == sum(map(kept, range(900), new))
+
+
+def test_a_read_that_goes_round_a_circle_is_not_scored_on_its_best_lap(study):
+    study.use_reference({"plasmid circular=true": study.genome[:2000]})
+    laps = [substituted(study.genome, range(100, 1900, step)) for step in (100, 1800, 900)]
+    study.score_reads(a=["".join(laps)] * 6)
+    assert study.report()["Reads"]["headline"] == f"a has a read accuracy of {1 - 18 / 1940:.2%}"
 
 
 def test_a_basecaller_whose_reads_align_nowhere_loses(study):
     molecules = study.molecules(20, 1000)
     study.score_reads(a_noise=[random_dna(study.rng, 1000) for _ in molecules], works=molecules)
-    assert study.report()["Reads"]["choice"] == "works"
+    assert [study.report(headline)["Reads"]["choice"] for headline in ("errors", "mean")] == ["works"] * 2
 
 
 def test_the_order_of_contigs_changes_nothing(study):

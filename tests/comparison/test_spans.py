@@ -22,6 +22,7 @@ def test_spans_behave_as_sets_of_positions(seed):
         sets.append(spans)
     first, second = sets
     assert positions(first.overlap(second)) == sorted(set(positions(first)) & set(positions(second)))
+    assert positions(Spans.merged(first, second)) == sorted(set(positions(first)) | set(positions(second)))
     points = np.arange(240)
     assert first.bases_before(points).tolist() == [sum(p < point for p in positions(first)) for point in points]
     inside = [any(start <= point and point + 7 <= end for start, end in zip(*first, strict=True)) for point in points]

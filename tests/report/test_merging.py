@@ -57,6 +57,13 @@ def test_reads_that_one_basecaller_lacks_count_as_zero(results):
     assert "picky (45)" in str(results.findings()["Reads"]["cautions"])
 
 
+def test_a_winner_says_nothing_against_a_basecaller_that_it_did_not_meet(results):
+    for sample, basecaller, source in [("one", "hac", "good"), ("two", "hac", "poor"), ("two", "sup", "good")]:
+        results.add(source, basecaller, sample)
+    results.add("poor", "fast", "one")
+    assert summary(results.report())["verdict"]["answer"] == "Use sup for reads of two"
+
+
 def refusal(results):
     error = fails("poremark-report", results.folder, "-o", results.folder / "report.html")
     assert not (results.folder / "report.html").exists()

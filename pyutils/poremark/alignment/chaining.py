@@ -95,13 +95,32 @@ def _trim_query_start(hit: Hit, query_bases: int, reference_bases: int = 0) -> H
     return None
 
 
-def _join(first: Hit, second: Hit, sequence: str, reference: Reference) -> Hit | None:
+def join_long_deletions(chains: list[Hit], sequence: str, reference: Reference) -> list[Hit]:
+    """Also joins neighbours however much reference they skip, if no other chain lies there as after a rearrangement."""
+    joined = chains[:1]
+    for chain in chains[1:]:
+        last, length = joined[-1], reference.lengths[chain.contig]
+        skipped = reference_gap(last, chain) % length
+        start = last.start - skipped if last.reverse else last.end
+        taken = sum(
+            max(0, min(other.end + lap, start + skipped) - max(other.start + lap, start))
+            for other in chains
+            for lap in (-length, 0, length)
+            if other.contig == chain.contig
+        )
+        following = chain.moved((skipped - reference_gap(last, chain)) * (-1 if last.reverse else 1))
+        whole = _join(last, following, sequence, reference, length) if _MAX_JOIN < skipped > 10 * taken else None
+        joined[-1:] = [_on_first_lap(whole, reference)] if whole else [last, chain]
+    return joined
+
+
+def _join(first: Hit, second: Hit, sequence: str, reference: Reference, furthest: int = _MAX_JOIN) -> Hit | None:
     if (first.contig, first.reverse) != (second.contig, second.reverse):
         return None
     skipped = reference_gap(first, second)
     # A short overlap on the reference is a tandem duplication. A long one is a second lap of a circle.
     too_far_back = -skipped > min(first.end - first.start, reference.lengths[first.contig]) // 2
-    if too_far_back or skipped > _MAX_JOIN or second.query_start - first.query_end > _MAX_JOIN:
+    if too_far_back or skipped > furthest or second.query_start - first.query_end > _MAX_JOIN:
         return None
     following = _trim_query_start(second, 0, -skipped)
     if following is None:

@@ -16,14 +16,16 @@ from poremark.formats.summaries import AssemblyScores
 # Errors in one window may have one cause. A short genome gets shorter windows, so that it has enough of them.
 _LEAST_WINDOW, _ENOUGH_WINDOWS = 20, 40
 _WHOLE_GENOME = 0.9
+# An assembly should be whole, so a far smaller loss than of reads belongs in the headline.
+_CLEAR_LOSS = 0.005
 
 
 class AssemblyComparison:
-    """Of assemblies that are not empty and were made in one way."""
+    """Of assemblies that are not empty. If these are plain, `refined` has the same basecallers' refined ones."""
 
-    def __init__(self, results: Sequence[AssemblyScores]) -> None:
+    def __init__(self, results: Sequence[AssemblyScores], refined: Sequence[AssemblyScores] = ()) -> None:
         self.results = {result.basecaller: result for result in results}
-        self._errors = load_errors(results if len(results) > 1 else [])
+        self._errors, self.strain_differences = load_errors(results, refined)
         self.pair = cache(self._pair)
         order = sorted(results, key=lambda result: result.small_errors / result.scored_bases)
         self.ranking = rank(order_by_errors([result.basecaller for result in order], self.pair), self.pair)
@@ -40,7 +42,11 @@ class AssemblyComparison:
         pair = Pair.of(first, second, Counts(weighed, windows.bases), delivered, tail)
         if max(result.reference_covered for result in results) >= _WHOLE_GENOME:
             pair = pair.unless_one_is_empty()
-        pair = replace(pair, large_gap_bases=(gap_bases[0], gap_bases[1]))
+        for own, other in ((0, 1), (1, 0)):
+            # Sequence that aligns nowhere has no place, but it is wrong as far as it stands in for reference.
+            unaligned = results[own].unaligned_bases - results[other].unaligned_bases
+            gap_bases[own] += max(0, min(unaligned, delivered[other] - pair.bases))
+        pair = replace(pair, large_gap_bases=(gap_bases[0], gap_bases[1]), clear_loss=_CLEAR_LOSS)
         # Two assemblies of the whole genome that are wrong alike leave nothing for more data to show.
         if (weighed[0] == weighed[1]).all() and min(r.reference_covered for r in results) >= _WHOLE_GENOME:
             pair = replace(pair, outcome=Outcome.EQUIVALENT)

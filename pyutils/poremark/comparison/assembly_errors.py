@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ _CONTIG_SPACING = 1 << 32
 # In a repeat, two assemblies can put the same gap at different places.
 _GAP_SLACK = 200
 _SAME_GAP_SHARE, _SAME_GAP_BASES = 0.1, 10
+# A truth of the sequenced strain has far fewer substitutions than this, and so has a deep consensus outside motifs.
+_STRAIN_SUBSTITUTION_RATE, _MIN_STRAIN_SUBSTITUTIONS = 2e-4, 10
+_SHARED_BY_STRAIN, _SUBSTITUTED = 0.8, 0.3
 _GAP_KINDS = ("insertion", "deletion")
 
 
@@ -27,14 +31,24 @@ class AssemblyErrors:
     gap_lengths: Integers
 
 
-def load_errors(results: Sequence[AssemblyScores]) -> dict[str, AssemblyErrors]:
-    if not results:
-        return {}
+def load_errors(
+    results: Sequence[AssemblyScores], refined: Sequence[AssemblyScores] = ()
+) -> tuple[dict[str, AssemblyErrors], int]:
+    """Also gives the number of sites that were left out as those of another strain.
+
+    Thousands of real differences would make any two basecallers look equivalent. The `refined` consensuses show them
+    best, since they have no errors that only one strand makes.
+    """
+    if len(results) < 2:
+        return {}, 0
     line = _Line()
     scored, tables = [_scored(result, line) for result in results], [_listed(result, line) for result in results]
+    evidence = [_listed(result, line) for result in refined] or tables
+    strain = _strain_differences(evidence, min(result.scored_bases for result in results))
+    tables = [table[~table["position"].isin(strain) | (table["gap_length"] >= LARGE_GAP)] for table in tables]
     gaps = pd.concat(table[table["gap_length"] >= LARGE_GAP].assign(owner=n) for n, table in enumerate(tables))
     positions, lengths = np.concatenate([_unshared(gaps[gaps["kind"] == kind], scored) for kind in _GAP_KINDS], axis=2)
-    return {
+    errors = {
         result.basecaller: AssemblyErrors(
             scored=scored[n],
             small=table["position"].repeat(table["bases"] * (table["gap_length"] < LARGE_GAP)).to_numpy(np.int64),
@@ -43,6 +57,24 @@ def load_errors(results: Sequence[AssemblyScores]) -> dict[str, AssemblyErrors]:
         )
         for n, (result, table) in enumerate(zip(results, tables, strict=True))
     }
+    return errors, len(strain)
+
+
+def shows_another_strain(substitutions: int, bases: int) -> bool:
+    """From the substitutions outside Dcm sites that every assembly has."""
+    return substitutions >= max(_MIN_STRAIN_SUBSTITUTIONS, _STRAIN_SUBSTITUTION_RATE * bases)
+
+
+def _strain_differences(tables: Sequence[pd.DataFrame], bases: int) -> Integers:
+    """The sites where all the assemblies differ from the reference, if they look like another strain's. Else none.
+
+    Errors that basecallers share are mostly gaps, and come with many more that they do not share.
+    """
+    small = [table[table["gap_length"] < LARGE_GAP].drop_duplicates("position") for table in tables]
+    shared = reduce(np.intersect1d, (table["position"] for table in small))
+    substitutions = small[0]["position"][small[0]["error_class"] == "substitution"].isin(shared).sum()
+    dominant = len(shared) >= _SHARED_BY_STRAIN * min(map(len, small)) and substitutions >= _SUBSTITUTED * len(shared)
+    return shared if dominant and shows_another_strain(substitutions, bases) else np.empty(0, np.int64)
 
 
 class _Line:
@@ -65,7 +97,7 @@ def _scored(result: AssemblyScores, line: _Line) -> Spans:
         rows = [text.split("\t") for text in (result.folder / name).read_text(encoding="utf-8").splitlines()]
         return line.spans([row[0] for row in rows], [int(row[1]) for row in rows], [int(row[2]) for row in rows])
 
-    if (result.folder / "scored.bed").exists():
+    if result.lists_scored_stretches:
         return bed("scored.bed")
     # Earlier releases recorded the windows in which anything was scored, and the stretches that the assembly lacks.
     windows, missing = result.table("windows").query("scored_bases > 0"), bed("missing_reference.bed")
@@ -75,7 +107,9 @@ def _scored(result: AssemblyScores, line: _Line) -> Spans:
 
 def _listed(result: AssemblyScores, line: _Line) -> pd.DataFrame:
     """Sequence that aligns nowhere has no place at which to compare it."""
-    table = result.table("errors", "contig", "position", "kind", "bases", "gap_length").dropna(subset="position")
+    table = result.table("errors", "contig", "position", "kind", "bases", "gap_length", "error_class").dropna(
+        subset="position"
+    )
     table = table.assign(position=line.positions(table["contig"], table["position"] - 1))
     return table.astype({"bases": np.int64, "gap_length": np.int64})
 

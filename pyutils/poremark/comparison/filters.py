@@ -40,42 +40,48 @@ class FilterEvidence:
     bases: Values
     qualities: Values
 
+    @property
+    def rates(self) -> Values:
+        return self.errors / self.bases.clip(1)
 
-def fair_counts(errors: Values, bases: Values, evidence: Sequence[FilterEvidence]) -> Counts:
-    """The counts of those shared reads on which no filter favours its basecaller.
+
+def fair_counts(counts: Counts, shared: Flags, evidence: Sequence[FilterEvidence]) -> Counts:
+    """Two basecallers' counts, on those of their `shared` reads where no filter favours either.
 
     These are the reads that are too easy to have been filtered. If the witness cannot tell which those are, it loses
     its own worst reads in the same way.
     """
-    shared, totals, limit = bases > 0, errors.sum(axis=1), math.inf
-    for row, filtered in enumerate(evidence):
-        others = [other for other in range(len(evidence)) if other != row and totals[other]]
-        if not others or filtered.called.all():
+    errors, bases, limit = counts.errors, counts.bases, math.inf
+    for own, other in ((0, 1), (1, 0)):
+        if evidence[own].called.all() or not errors[other].any():
             continue
-        other = max(others, key=lambda other: evidence[other].called.sum())
-        witness = _Witness(evidence[other], filtered)
-        if len(evidence) == 2 and witness.is_blind:
-            by_quality = _stops_at_a_threshold(filtered.qualities, evidence[other].qualities)
-            if by_quality or _lacks_its_worst(errors[row, shared], errors[other, shared], bases[shared]):
-                alike = shared & witness.filtered_alike(by_quality)
-                return Counts(errors[:, alike], bases[alike], uncorrected=Counts(errors[:, shared], bases[shared]))
-        # The witness's error rate, as a rate of all the basecallers' errors together.
-        limit = min(limit, witness.first_loss() * totals.sum() / totals[other])
-    # Judging by the sum treats every basecaller alike.
-    kept = shared & (errors.sum(axis=0) / bases.clip(1) <= limit)
-    return Counts(errors[:, kept], bases[kept])
+        witness = _Witness(evidence[other], evidence[own])
+        if witness.is_blind:
+            badness = [-side.qualities for side in evidence]
+            cut = _stops_at_a_threshold(evidence[own].qualities, evidence[other].qualities)
+            if not cut:
+                badness, cut = [side.rates for side in evidence], _lacks_its_worst(errors[own], errors[other], bases)
+            if cut and not witness.rules_out_a_filter(badness[other], badness[own], shared):
+                alike = witness.filtered_alike(badness[other])[shared]
+                return Counts(errors[:, alike], bases[alike], uncorrected=counts)
+        # The witness's error rate, as a rate of both basecallers' errors together.
+        limit = min(limit, witness.first_loss() * errors.sum() / errors[other].sum())
+    # Judging by the sum treats both alike.
+    easy = errors.sum(axis=0) / bases <= limit
+    return Counts(errors[:, easy], bases[easy])
 
 
 class _Witness:
     """Which reads another basecaller lacks, from those that this one finds easiest to those that it finds hardest."""
 
     def __init__(self, own: FilterEvidence, filtered: FilterEvidence) -> None:
-        self._rates, aligned = own.errors / own.bases.clip(1), np.flatnonzero(own.bases)
-        order = aligned[np.argsort(self._rates[aligned], kind="stable")]
-        self._ordered, self._lacks = self._rates[order], ~filtered.called[order]
-        self._easy = round(_EASY_SHARE * len(order))
-        self._qualities = own.qualities
-        self._excess_loss = 1 - filtered.called.sum() / own.called.sum()
+        # Reads that are shorter than nearly all of the other's were lost for their length.
+        shortest = np.quantile(own.bases[filtered.called & (own.bases > 0)], _WORST_SHARE, method="lower")
+        eligible = np.flatnonzero(own.bases >= shortest)
+        self._reads = eligible[np.argsort(own.rates[eligible], kind="stable")]
+        self._rates, self._lacks = own.rates[self._reads], ~filtered.called[self._reads]
+        self._easy = round(_EASY_SHARE * len(self._reads))
+        self._excess_loss = 1 - (1 - self._lacks.mean()) / own.called[filtered.called].mean()
 
     @property
     def is_blind(self) -> bool:
@@ -83,10 +89,20 @@ class _Witness:
         enough = self._easy >= _LEAST_IN_GROUP and self._excess_loss > _WORST_SHARE
         return enough and bool(self._lacks[: self._easy].mean() > _TELLING * self._lacks.mean())
 
-    def filtered_alike(self, by_quality: bool) -> Flags:
-        if by_quality:
-            return self._qualities >= np.nanquantile(self._qualities, self._excess_loss)
-        return self._rates <= np.quantile(self._ordered, 1 - self._excess_loss)
+    def rules_out_a_filter(self, badness: Values, other_badness: Values, shared: Flags) -> bool:
+        """Whether the lacking reads are far better here than they would be if they were the other's worst."""
+        both = shared & np.isfinite(badness) & np.isfinite(other_badness)
+        mine, theirs, lacking = badness[both], other_badness[both], badness[self._reads[self._lacks]]
+        if not theirs.std():
+            return True
+        beyond = (np.quantile(theirs, 1 - _WORST_SHARE) - theirs.mean()) / theirs.std()
+        expected = beyond * np.cov(mine, theirs)[0, 1] / theirs.std()
+        found = np.nanmean(lacking) - mine.mean()
+        noise = mine.std() * math.sqrt((1 + beyond**2) / len(mine) + 1 / len(lacking))
+        return bool(found < min(expected / 2, expected - _STANDARD_ERRORS * noise))
+
+    def filtered_alike(self, badness: Values) -> Flags:
+        return badness <= np.nanquantile(badness[self._reads], 1 - self._excess_loss)
 
     def first_loss(self) -> float:
         """The error rate from which on the other lacks clearly more reads, or infinity if it never does."""
@@ -98,8 +114,8 @@ class _Witness:
             return math.inf
         size = max(_LEAST_IN_GROUP, len(lacks) // _GROUPS)
         for start in range(easy, len(lacks), size):
-            if lacks[start : start + size].mean() >= background + _BITE * (1 - background) and self._ordered[start]:
-                return float(self._ordered[start])
+            if lacks[start : start + size].mean() >= background + _BITE * (1 - background) and self._rates[start]:
+                return float(self._rates[start])
         return math.inf
 
 

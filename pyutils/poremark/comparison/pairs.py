@@ -8,8 +8,6 @@ from poremark.scoring.statistics import Estimate, Values, error_ratio, rate_diff
 
 # A difference under this share of the errors does not matter.
 NEGLIGIBLE = 0.02
-# Delivering this share fewer bases than another is worth a place in the headline.
-CLEAR_LOSS = 0.05
 _ALMOST_NOTHING = 0.1
 
 
@@ -62,6 +60,8 @@ class Pair:
     units: int
     large_gap_bases: tuple[int, int] = (0, 0)
     won_on_yield: bool = False
+    # Delivering this share fewer bases than the other is worth a place in the headline.
+    clear_loss: float = 0.05
 
     @classmethod
     def of(cls, first: str, second: str, counts: Counts, delivered: tuple[int, int], tail: float) -> "Pair":
@@ -87,7 +87,7 @@ class Pair:
 
     @property
     def loses_bases(self) -> bool:
-        return self.more_bases <= -CLEAR_LOSS
+        return self.more_bases <= -self.clear_loss
 
     def unless_one_is_empty(self) -> "Pair":
         """One that delivers next to nothing loses, although that leaves too little on which to compare accuracy."""

@@ -42,7 +42,7 @@ class ReadComparison:
     def __init__(self, reads: ReadSet, headline: str) -> None:
         self.reads, self.headline = reads, headline
         self.placed_reads = int(reads.placed.sum())
-        self._counts = (SameStretches(reads) if reads.has_stretches else WholeReads(reads)).counts
+        self._counter = SameStretches(reads) if reads.has_stretches else WholeReads(reads)
         self._delivered = {name: round(reads.delivered(name)[reads.placed].sum()) for name in reads.results}
         self.by_errors = cache(self._by_errors)
         accuracies = self._shared_accuracies()
@@ -53,7 +53,7 @@ class ReadComparison:
     def pair(self, first: str, second: str, tail: float) -> Pair:
         """Judged by the headline measure."""
         pair = self.by_errors(first, second, tail)
-        if self.headline == BY_ERRORS:
+        if self.headline == BY_ERRORS or pair.won_on_yield:
             return pair
         measure, average = _PAPER_MEASURES[self.headline]
         differences = (self.reads.values(first, measure) - self.reads.values(second, measure))[self.reads.placed]
@@ -67,16 +67,21 @@ class ReadComparison:
 
     def _by_errors(self, first: str, second: str, tail: float) -> Pair:
         pair = Pair.of(
-            first, second, self._counts([first, second]), (self._delivered[first], self._delivered[second]), tail
+            first,
+            second,
+            self._counter.paired_counts(first, second),
+            (self._delivered[first], self._delivered[second]),
+            tail,
         )
         return pair.unless_one_is_empty() if self.placed_reads >= statistics.MIN_UNITS else pair
 
     def _shared_accuracies(self) -> dict[str, Estimate]:
         most = max(self._delivered.values(), default=0)
         names = [name for name, bases in self._delivered.items() if bases > _SLIGHT_YIELD * most]
+        names = names if len(names) > 1 else [name for name, bases in self._delivered.items() if bases > most / 100]
         if not names:
             return {}
-        counts = self._counts(names)
+        counts = self._counter.counts(names)
         rates = (statistics.rate_difference(errors, 0 * errors, counts.bases) for errors in counts.errors)
         return {name: rate.complement().clipped(0, 1) for name, rate in zip(names, rates, strict=True)}
 

@@ -5,6 +5,7 @@ from functools import cached_property, lru_cache, reduce
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.filters import FilterEvidence, fair_counts
@@ -28,18 +29,34 @@ class SameStretches:
         self._line = _Line(self._folders.values())
 
     def counts(self, names: Sequence[str]) -> Counts:
+        return self._count(names)[0]
+
+    def paired_counts(self, first: str, second: str) -> Counts:
+        """Without the reads on which a quality filter favours either."""
+        counts, shared = self._count([first, second])
+        evidence = [_laid(self._folders[name], self._line).filter_evidence for name in (first, second)]
+        return fair_counts(counts, shared, evidence)
+
+    def _count(self, names: Sequence[str]) -> tuple[Counts, NDArray[np.bool_]]:
+        """Also gives which of the line's reads they share."""
         line, folders = self._line, [self._folders[name] for name in names]
-        shared = _without_ends(reduce(Spans.overlap, (_laid(folder, line).spans for folder in folders)))
-        bases = line.by_read(shared, line.unmasked_lengths(shared))
-        errors, evidence = np.empty((len(names), len(bases))), []
+        spans, reaches, gaps = zip(*(_laid(folder, line).outline for folder in folders), strict=True)
+        shared, reach = _without_ends(reduce(Spans.overlap, spans)), reduce(Spans.overlap, reaches)
+        errors = np.zeros((len(names), len(line.reads)))
         for row, folder in enumerate(folders):
-            laid = _laid(folder, line)
-            errors[row] = line.by_read(shared, laid.errors_in(shared))
-            evidence.append(laid.filter_evidence)
-        if len(folders) == 2:
-            first, second = (_laid(folder, line) for folder in folders)
-            errors += first.gaps_against(second) + second.gaps_against(first)[::-1]
-        return fair_counts(errors, bases, evidence)
+            errors[row] += line.by_read(shared, _laid(folder, line).errors_in(shared))
+        for row, own in enumerate(gaps):
+            wide = own.starts - _GAP_SLACK, own.ends + _GAP_SLACK
+            reads_on = np.array([other.hold(*wide) for other in spans]) & reach.hold(own.starts, own.ends)
+            errors[row] += line.by_read(own, LARGE_GAP * reads_on.any(axis=0))
+            if len(names) == 2:
+                # The rival may have the same gap in smaller parts.
+                places = Spans(*(edge[reads_on[1 - row]] for edge in (own.starts - _LEAST_END, own.ends + _LEAST_END)))
+                errors[1 - row] += line.by_read(
+                    places, _laid(folders[1 - row], line).errors_in(places).clip(max=LARGE_GAP)
+                )
+        bases = line.by_read(shared, line.unmasked_lengths(shared))
+        return Counts(errors[:, bases > 0], bases[bases > 0]), bases > 0
 
 
 class _Line:
@@ -94,13 +111,11 @@ class _Laid:
         shifts = self._shifts[np.searchsorted(self.spans.starts, inner.starts, side="right") - 1]
         return np.searchsorted(self._errors, inner.ends + shifts) - np.searchsorted(self._errors, inner.starts + shifts)
 
-    def gaps_against(self, rival: "_Laid") -> Values:
-        """Both callers' errors by read, where this one has a large gap and the rival reads on, up to a gap's weight."""
+    @property
+    def outline(self) -> tuple[Spans, Spans, Spans]:
+        """The stretches, the alignments that they make up with their large gaps, and those gaps."""
         gaps, _ = self._line.place(self._stored.large_gaps)
-        own = rival.spans.hold(gaps.starts - _GAP_SLACK, gaps.ends + _GAP_SLACK)
-        places = Spans(gaps.starts[own] - _LEAST_END, gaps.ends[own] + _LEAST_END)
-        weights = np.full(own.sum(), LARGE_GAP), rival.errors_in(places).clip(max=LARGE_GAP)
-        return np.array([self._line.by_read(places, weight) for weight in weights])
+        return self.spans, Spans.merged(self.spans, gaps), gaps
 
     @cached_property
     def filter_evidence(self) -> FilterEvidence:

@@ -23,7 +23,7 @@ class SampleResults:
 
 @dataclass(frozen=True)
 class SampleComparison:
-    """`assemblies` gives the verdict. It is of the plain consensus if every basecaller has one, and else `consensus`.
+    """`assemblies` gives the verdict. It has each basecaller's plain consensus, or else its only assembly.
 
     The refined consensus undoes errors that one strand makes, and the assemblers that labs run do not.
     """
@@ -48,8 +48,11 @@ def compare_sample(sample: SampleResults, headline: str) -> SampleComparison:
     reads = ReadComparison(ReadSet(sample.reads, selected=bool(sample.selections)), headline)
     built = [result for result in sample.assemblies if result.scored_bases]
     consensus = AssemblyComparison([result for result in built if result.stage == CONSENSUS])
-    plain = [result for result in built if result.stage == PLAIN and result.basecaller in consensus.results]
-    assemblies = AssemblyComparison(plain) if plain and len(plain) == len(consensus.results) else consensus
+    plain = {result.basecaller: result for result in built if result.stage == PLAIN}
+    # Earlier releases built only the refined consensus, which would have an unfair lead over a plain one.
+    like_for_like = plain and all(result.lists_scored_stretches for result in consensus.results.values())
+    deciding = [plain.get(name, result) for name, result in consensus.results.items()]
+    assemblies = AssemblyComparison(deciding, list(consensus.results.values())) if like_for_like else consensus
     trained = trained_models(sample.reads, sample.selections, sample.trainings, sample.group)
     trials = list(try_models(sample.name, trained, reads, assemblies))
     return SampleComparison(sample.name, reads, consensus, assemblies, trained, trials)

@@ -19,6 +19,13 @@ class Spans(NamedTuple):
         rows = np.flatnonzero(starts < ends)
         return cls(starts[rows], ends[rows]), rows
 
+    @classmethod
+    def merged(cls, *parts: "Spans") -> "Spans":
+        """All their positions, with stretches that touch as one."""
+        starts, ends = (np.sort(np.concatenate(edges)) for edges in zip(*parts, strict=True))
+        apart = starts[1:] > ends[:-1]
+        return cls(np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:]))
+
     @property
     def lengths(self) -> Integers:
         return self.ends - self.starts

@@ -16,6 +16,9 @@ class WholeReads:
     def __init__(self, reads: ReadSet) -> None:
         self._reads = reads
 
+    def paired_counts(self, first: str, second: str) -> Counts:
+        return self.counts([first, second])
+
     def counts(self, names: Sequence[str]) -> Counts:
         lengths = np.array([self._reads.delivered(name) for name in names])
         bases = lengths.min(axis=0).round()

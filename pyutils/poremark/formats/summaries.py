@@ -76,6 +76,11 @@ class AssemblyScores(StoredResult):
     extra_copy_bases: int = 0
     strand_disagreements: int | None = None
 
+    @property
+    def lists_scored_stretches(self) -> bool:
+        """Results of earlier releases do not."""
+        return (self.folder / "scored.bed").exists()
+
 
 class GivenModel(BaseModel):
     """A model that was trained before the run. With a record of what it saw, the test reads keep clear of that."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from poremark.comparison.pairs import Pair
 from poremark.comparison.sample import SampleComparison
-from poremark.formats.results import CONSENSUS
+from poremark.formats.results import CONSENSUS, PLAIN
 from poremark.formats.summaries import AssemblyScores
 from poremark.report import cautions, wording
 from poremark.report.figures import Tables
@@ -12,6 +12,8 @@ from poremark.report.findings import ASSEMBLIES, Finding, among_many, decision
 from poremark.report.study import Study, small_error_rate
 from poremark.report.wording import counted, listed
 from poremark.scoring.statistics import TAIL
+
+_NOTABLE_BASES = 500
 
 
 def assembly_finding(study: Study, sample: SampleComparison, tables: Tables) -> Finding | None:
@@ -32,11 +34,18 @@ def assembly_finding(study: Study, sample: SampleComparison, tables: Tables) -> 
             _level(sample, leader),
         ]
         finding.sentences += _other_ranking(sample)
+        finding.headline += _worst_gaps(ranking.closest) * (not finding.choice)
     else:
         finding = _alone(sample, leader)
     finding.sentences += _beside_the_errors(study, leader)
     finding.cautions = warnings
     return finding
+
+
+def _worst_gaps(pair: Pair) -> str:
+    """One long gap proves little about a basecaller, but matters to whoever uses the assembly."""
+    bases, name = max(zip(pair.large_gap_bases, (pair.first, pair.second), strict=True))
+    return f"; {name} has {wording.bases(bases)} in large gaps" * (bases >= _NOTABLE_BASES)
 
 
 def _alone(sample: SampleComparison, scores: AssemblyScores) -> Finding:
@@ -56,28 +65,42 @@ def _alone(sample: SampleComparison, scores: AssemblyScores) -> Finding:
 
 
 def compared_assemblies(sample: SampleComparison, pair: Pair) -> list[str]:
-    kind = "plain consensus" if sample.judged_plain else "consensus"
+    kinds = [_kind(sample, name) for name in (pair.first, pair.second)]
+    first, second = (
+        f"the {kinds[0]} of {pair.first}",
+        f"{'that' if kinds[0] == kinds[1] else 'the ' + kinds[1]} of {pair.second}",
+    )
     if pair.won_on_yield or not pair.bases:
         amounts = listed([wording.bases(bases) for bases in pair.delivered])
-        return [f"The {kind} of {pair.first} and that of {pair.second} cover {amounts}, with too little in common."]
+        return [f"There is too little in common to compare: {first} and {second} cover {amounts}."]
     where = f"Over the {wording.bases(pair.bases)} that both cover"
-    if not any(pair.errors):
-        return [f"{where}, neither the {kind} of {pair.first} nor that of {pair.second} has an error."]
-    counts = f"{pair.errors[0]:,} against {pair.errors[1]:,}"
-    lead = wording.errors_and_yield(pair, f"that of {pair.second}")
-    sentences = [f"{where}, the {kind} of {pair.first} has {lead}: {counts}."]
-    if any(pair.large_gap_bases):
-        gaps = [
-            f"{bases:,} in {name}"
-            for name, bases in zip((pair.first, pair.second), pair.large_gap_bases, strict=True)
-            if bases
-        ]
-        sentences.append(f"A large gap counts there as 20 errors at most; the bases in such gaps are {listed(gaps)}.")
-    return sentences
+    if any(pair.errors):
+        counts = f"{pair.errors[0]:,} against {pair.errors[1]:,}"
+        sentences = [f"{where}, {first} has {wording.error_change(pair)} than {second}: {counts}."]
+    else:
+        sentences = [f"{where}, neither {first} nor {second} has an error."]
+    return [*sentences, *_beside_the_pair(pair, sample.assemblies.strain_differences)]
+
+
+def _kind(sample: SampleComparison, name: str) -> str:
+    if sample.assemblies.results[name].stage == PLAIN:
+        return "plain consensus"
+    return "assembly" if sample.judged_plain else "consensus"
+
+
+def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
+    names = pair.first, pair.second
+    if strain_differences:
+        yield f"That leaves out {strain_differences:,} sites where all differ, as another strain would."
+    if gaps := [f"{bases:,} in {name}" for name, bases in zip(names, pair.large_gap_bases, strict=True) if bases]:
+        yield f"A large gap counts there as 20 errors at most; the bases in such gaps are {listed(gaps)}."
+    if (lacking := abs(pair.delivered[0] - pair.delivered[1])) >= _NOTABLE_BASES:
+        yield f"{names[pair.more_bases > 0]} covers {wording.bases(lacking)} less of the reference."
 
 
 def _level(sample: SampleComparison, scores: AssemblyScores) -> str:
-    whose = "The refined consensus" if sample.judged_plain else "The whole consensus"
+    kind = _kind(sample, scores.basecaller)
+    whose = "The refined consensus" if kind == "plain consensus" else f"The whole {kind}"
     errors = f"{counted(scores.small_errors, 'small error')} in {wording.bases(scores.scored_bases)}"
     return f"{whose} of {scores.basecaller} has {errors} ({_q(scores)})."
 
@@ -90,10 +113,11 @@ def _other_ranking(sample: SampleComparison) -> Iterator[str]:
     favoured = own.winner or next(name for name in own.order if name != plain.winner)
     rival = next(name for name in plain.order if name != favoured)
     errors, rival_errors = sample.consensus.pair(favoured, rival, TAIL).errors
-    if errors > rival_errors:
+    if errors > rival_errors or not all(sample.assemblies.results[name].stage == PLAIN for name in (favoured, rival)):
         return
+    difference = "does single one out" if favoured == plain.order[0] else "ranks them differently"
     yield (
-        f"The two consensuses rank them differently: in the refined one, {favoured} has {counted(errors, 'error')} "
+        f"The refined consensus {difference}: in it, {favoured} has {counted(errors, 'error')} "
         f"and {rival} has {rival_errors:,}."
     )
     sites, rival_sites = (sample.consensus.results[name].strand_disagreements or 0 for name in (favoured, rival))

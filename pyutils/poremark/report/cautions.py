@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from poremark.comparison.assembly_errors import shows_another_strain
 from poremark.comparison.reads import BY_ERRORS
 from poremark.comparison.sample import SampleComparison
 from poremark.comparison.trials import TrainedModel
@@ -16,8 +17,6 @@ _FEW_READS = 100
 _THIN_DEPTH = 20
 _LOW_COVERAGE = 0.9
 _SMALL_GENOME = 50_000
-# A truth of the sequenced strain has far fewer substitutions than this, and so has a deep consensus outside motifs.
-_STRAIN_SUBSTITUTION_RATE, _MIN_STRAIN_SUBSTITUTIONS = 2e-4, 10
 TELLING_CONSENSUS = 10_000
 _LOST_PARENTS = (
     "Some reads lack a call while some calls match no read. If a basecaller split reads and its file lost their "
@@ -40,10 +39,10 @@ def about_reads(study: Study, sample: SampleComparison) -> Iterator[str]:
             "count as identity 0" if reads.headline == "median" else "are left out of the mean, which flatters it"
         )
         yield f"Reads without an aligned call, of {reads.placed_reads:,}: {listed(lost)}. They {counting}."
+        if len(lost) == len(results) > 1:
+            yield "If a basecaller split reads and its file lost their parents' names, give its BAM instead."
     summaries = [result.summary for result in results]
-    if any(summary["missing_reads"] and summary["ignored_calls"] for summary in summaries) or (
-        len(summaries) > 1 and all(summary["missing_reads"] for summary in summaries)
-    ):
+    if any(summary["missing_reads"] and summary["ignored_calls"] for summary in summaries):
         yield _LOST_PARENTS
     if any(summary.get("reads_added_as_missing") for summary in summaries):
         yield "The calls were scored separately, so identities are recomputed here over the reads of all of them."
@@ -103,7 +102,7 @@ def _about_truth(leader: AssemblyScores, has_rivals: bool, suspects: pd.DataFram
     substitutions = leader.small_errors_by_class["substitution"]
     if has_rivals:
         substitutions = int((suspects["error_class"] == "substitution").sum()) if len(suspects) else 0
-    if substitutions >= max(_MIN_STRAIN_SUBSTITUTIONS, _STRAIN_SUBSTITUTION_RATE * leader.scored_bases):
+    if shows_another_strain(substitutions, leader.scored_bases):
         yield (
             f"{substitutions:,} substitutions lie outside Dcm sites{' in every consensus' * has_rivals}. "
             "If the reference is from another strain, these are real differences and not errors."

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from poremark.comparison.pairs import CLEAR_LOSS, Outcome
+from poremark.comparison.pairs import Outcome
 from poremark.comparison.ranking import Ranking
 from poremark.report import wording
 
@@ -50,7 +50,7 @@ def _yields_apart(ranking: Ranking) -> str:
     delivered[ranking.order[0]] = ranking.closest.delivered[0]
     least, most = min(delivered, key=delivered.__getitem__), max(delivered.values())
     loss = 1 - delivered[least] / most if most else 0
-    return f"; {least} delivers {wording.share(loss)} fewer bases" if loss >= CLEAR_LOSS else ""
+    return f"; {least} delivers {wording.share(loss)} fewer bases" if loss >= ranking.closest.clear_loss else ""
 
 
 def among_many(ranking: Ranking) -> list[str]:

@@ -191,6 +191,8 @@ class Methods:
                 f"Assemblies were compared by the errors of the {kinds} on the reference bases that both covered. "
                 f"A gap of {LARGE_GAP} bases or more counted as {LARGE_GAP} errors, unless every basecaller shared it."
             )
+        if strains := [sample.name for sample in self._samples if sample.assemblies.strain_differences]:
+            yield f"For {_all(strains)}, sites where every assembly differed from the reference were left out."
         if read_pairs or assembly_pairs:
             yield (
                 "Ratios of errors have 95% score intervals, with reads or windows of the genome as the paired units. "

@@ -38,7 +38,7 @@ def _alone(reads: ReadComparison, name: str) -> Finding:
 
 def compared_reads(reads: ReadComparison, pair: Pair, noun: str = "read") -> list[str]:
     """By the papers' measure if that ranks the basecallers, and always by errors on the same stretches."""
-    sentences = [] if reads.headline == BY_ERRORS else [_by_paper_measure(reads, pair)]
+    sentences = [] if reads.headline == BY_ERRORS or pair.won_on_yield else [_by_paper_measure(reads, pair)]
     if pair.won_on_yield or not pair.bases:
         amounts = wording.listed([wording.bases(bases) for bases in pair.delivered])
         return [*sentences, f"{pair.first} and {pair.second} deliver {amounts}, with too little in common to compare."]

@@ -6,7 +6,7 @@ from poremark.comparison.pairs import Pair
 from poremark.comparison.reads import ReadComparison
 from poremark.comparison.sample import Comparisons, SampleComparison
 from poremark.comparison.trials import Trial
-from poremark.formats.results import CONSENSUS, PLAIN, Summary, plain
+from poremark.formats.results import CONSENSUS, Summary, plain
 from poremark.report.study import Result, Study
 from poremark.scoring.statistics import Estimate
 
@@ -101,7 +101,7 @@ def comparison_tables(samples: Comparisons) -> dict[str, pd.DataFrame]:
         ),
         "paired_consensus": pd.DataFrame(
             _paired_row(sample, pair, _gain(pair, "fewer_errors_per_mb", "windows", 1e6))
-            | {"stage": PLAIN if sample.judged_plain else CONSENSUS}
+            | {"stage": sample.assemblies.results[pair.second].stage}
             | dict(zip(("leader_large_gap_bases", "large_gap_bases"), pair.large_gap_bases, strict=True))
             for sample in samples.values()
             for pair in sample.assemblies.ranking.pairs

@@ -11,6 +11,8 @@ from poremark.report.study import Study
 from poremark.report.training_verdict import training_findings
 from poremark.report.wording import listed
 
+_KINDS = {READS: "reads", ASSEMBLIES: "assembly"}
+
 
 def sample_findings(study: Study, sample: SampleComparison, tables: Tables) -> list[Finding]:
     findings = [
@@ -31,8 +33,17 @@ def overall_headline(study: Study, findings: dict[str, list[Finding]]) -> str:
         choices = {
             sample: f.choice for sample, found in findings.items() for f in found if f.topic == topic and f.choice
         }
-        if len(set(choices.values())) > 1:
+        # A winner says nothing against a basecaller that it did not meet.
+        wins = {
+            (winner, r.basecaller) for sample, winner in choices.items() for r in study.of(_KINDS[topic], sample=sample)
+        }
+        wins = {(winner, loser) for winner, loser in wins if winner != loser}
+        unbeaten = set(choices.values()) - {loser for _, loser in wins}
+        if any(win[::-1] in wins for win in wins) or (choices and not unbeaten):
             return f"The best basecaller for {topic.lower()} depends on the sample"
+        if len(unbeaten) > 1:
+            return f"The samples have different basecallers, so each has its own answer for {topic.lower()}"
+        choices = {sample: winner for sample, winner in choices.items() if winner in unbeaten}
         if choices:
             some = listed(list(choices)) if len(choices) <= 2 else f"{len(choices)} of the {len(findings)} samples"
             where = "" if len(choices) == len(findings) else f" of {some}"

@@ -6,7 +6,7 @@ import edlib
 import numpy as np
 
 from poremark.alignment.aligner import Aligner
-from poremark.alignment.chaining import chain_hits, extend_ends, oriented, reference_gap
+from poremark.alignment.chaining import chain_hits, extend_ends, join_long_deletions, oriented, reference_gap
 from poremark.alignment.cigar import LARGE_GAP, Hit
 from poremark.alignment.normalising import left_align_large_gaps, realign_origins
 from poremark.alignment.unrolled import Unrolled
@@ -66,6 +66,8 @@ def place_contig(contig: Contig, reference: Reference, aligner: Aligner, threads
         rotation = _quietest_place([hit for hit in hits if not hit.secondary and not hit.reverse], sequence, reference)
         sequence = sequence[rotation:] + sequence[:rotation]
         chains = _chain(_align_in_slices(sequence, aligner, threads), sequence, reference)
+        # A closed circle claims to be complete, so what it skips is deleted, and not just left to another contig.
+        chains = join_long_deletions(chains, sequence, Unrolled(reference, {chain.contig for chain in chains}))
     chains, unrolled = _finish(chains, sequence, reference, circular=contig.circular or rotation > 0)
     differences = [_differences(chain, sequence, unrolled) for chain in chains]
     return PlacedContig(contig.name, length, flipped, rotation, unrolled, chains, differences)

@@ -17,7 +17,8 @@ from poremark.scoring.statistics import Values
 
 # More than this would not narrow a comparison enough to matter, and would slow every report.
 ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS = 250_000_000, 2_000_000, 10_000
-_READ, _START, _END, _ERRORS = range(4)
+# The columns of a row.
+_READ, _START, _END, _ERRORS, _PLACE_IN_READ = range(5)
 _IS_GAP = -1
 _HIGHEST_HASH = 2**63 - 1
 
@@ -26,14 +27,14 @@ Offsets = NDArray[np.int32]
 
 @dataclass(frozen=True)
 class Cuts:
-    """Stretches and large gaps as rows of read, start, end and errors; each error's offset within its stretch."""
+    """A row for each stretch or large gap, and each error's offset within its stretch."""
 
     rows: Integers
     offsets: Offsets
 
     @classmethod
     def joined(cls, parts: list["Cuts"]) -> "Cuts":
-        parts = [cls(np.empty((0, 4), np.int64), np.empty(0, np.int32)), *parts]
+        parts = [cls(np.empty((0, 5), np.int64), np.empty(0, np.int32)), *parts]
         return cls(np.concatenate([part.rows for part in parts]), np.concatenate([part.offsets for part in parts]))
 
     def up_to(self, highest_read: int) -> "Cuts":
@@ -58,7 +59,7 @@ class StretchRecorder:
         """One alignment of the read with this hash, and the reference bases that it delivers. Changes nothing here."""
         hit = compared.hit
         origin = self._origins[hit.contig] + hit.reverse * self._strand_length + compared.origin
-        rows, offsets, bases = _cut(read, origin, hit.cigar, compared.table, compared.scored)
+        rows, offsets, bases = _cut(read, hit.query_start, origin, hit.cigar, compared.table, compared.scored)
         return Cuts(rows, offsets), bases
 
     def add(self, cuts: Cuts, alignments: int, bases: int) -> None:
@@ -79,7 +80,8 @@ class StretchRecorder:
         """`called` has the hash of each read with a call, in any order; the other arrays follow it."""
         cuts, self._parts = Cuts.joined(self._parts), []
         rows = cuts.rows
-        order = np.lexsort(rows.T[::-1])
+        # Where a read passes one place twice, its errors must not choose which pass comes first.
+        order = np.lexsort(rows.T[[_ERRORS, _END, _PLACE_IN_READ, _START, _READ]])
         order = order[rows[order, _READ] <= self._highest_kept]
         is_gap = rows[order, _ERRORS] == _IS_GAP
         steps = _error_steps(rows, cuts.offsets, order[~is_gap])
@@ -98,9 +100,9 @@ class StretchRecorder:
 
 @kernel
 def _cut(
-    read: int, origin: int, cigar: Cigar, table: NDArray[np.int32], scored: NDArray[np.bool_]
+    read: int, place_in_read: int, origin: int, cigar: Cigar, table: NDArray[np.int32], scored: NDArray[np.bool_]
 ) -> tuple[Integers, Offsets, int]:
-    rows, offsets = np.empty((2 * len(cigar) + 1, 4), np.int64), np.empty(len(table), np.int32)
+    rows, offsets = np.empty((2 * len(cigar) + 1, 5), np.int64), np.empty(len(table), np.int32)
     count = errors = seen = bases = 0
     start = end = FLANK
     for step in range(len(cigar) + 1):
@@ -114,10 +116,10 @@ def _cut(
                     errors += 1
                 seen += 1
             if end > start:
-                rows[count] = read, origin + start, origin + end, errors - before
+                rows[count] = read, origin + start, origin + end, errors - before, place_in_read
                 count, bases = count + 1, bases + end - start
             if step < len(cigar) and scored[end]:
-                rows[count] = read, origin + end, origin + after, _IS_GAP
+                rows[count] = read, origin + end, origin + after, _IS_GAP, place_in_read
                 count += 1
             start = after
         end = after
