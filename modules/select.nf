@@ -80,7 +80,8 @@ def selectionInputs(sample, shards, reference, plan) {
     def settings = plan.settings.subMap('min_aligned_length', 'target_depth', 'test_fraction', 'seed')
     def options = settings + [sample: sample.name, role: sample.role, surveyor: sample.placed_by ? placing.name : null]
     def call_sets = sample.source ? [] : own_calls
-    def trained = sample.source ? plan.trained_models.findAll { model -> model.sample in [null, sample.id] } : []
+    // In a run without any signal, a model can only have been given for the sake of its record.
+    def trained = sample.source || !plan.sources ? plan.trained_models.findAll { model -> model.sample in [null, sample.id] } : []
     def names = [call_set_name: call_sets*.name, model_name: trained*.name]
     def job = [sample: sample.id, sample_name: sample.name, contents: own_calls*.contents.findAll()]
     return [job, options + names, reference, shards*.index.flatten(), survey, call_sets.collect { calls -> literal(calls.reads) }, trained*.lineage]

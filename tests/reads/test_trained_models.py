@@ -103,6 +103,14 @@ def test_only_reads_and_stretches_that_no_model_or_ancestor_saw_are_tested(sampl
     ]
 
 
+def test_two_models_of_one_name_are_both_kept_clear_of(sample, tmp_path):
+    for home in ("may", "june"):
+        (tmp_path / home).mkdir()
+    seen_by = {"may": GENOME[:20_100], "june": GENOME[50_100:]}
+    starts, _, _ = sample(*(model_that_saw(tmp_path / home / "trained", [part]) for home, part in seen_by.items()))
+    assert starts == list(range(20_250, 49_001, 250))
+
+
 def test_a_new_split_holds_out_only_what_the_ancestors_never_saw(sample, tmp_path):
     starts, tested, found = sample(model_that_saw(tmp_path / "parent", [GENOME[:40_000]]), role="both")
     assert min(starts) >= 40_000 and tested[0][0] >= 40_000 and 0.12 < len(starts) / 237 < 0.3

@@ -197,6 +197,37 @@ def test_calls_that_state_a_trained_model_are_known_as_trained(results, tmp_path
     assert "cannot be checked" in results.findings()["Reads"]["cautions"][0]
 
 
+def test_a_new_model_is_not_adopted_over_a_better_earlier_one(results):
+    for name, source in {"stock": "poor", "trained": "good"}.items():
+        results.add(source, name)
+    for name, source in {"stock": "dirty", "trained": "dirty", "earlier": "clean"}.items():
+        results.add(source, name)
+    results.add("twin", "earlier")
+    results.add_training()
+    results.add_selection(trained_models=[{"basecaller": "earlier", "has_record": True}])
+    results.report()
+    assert results.findings()["Training"]["headline"] == "Prefer earlier to trained"
+
+
+def test_a_training_found_beside_other_scores_does_not_vouch_for_them(results):
+    """A second run scored the model's calls of a whole sample under another name, or a namesake's calls."""
+    results.add_training(sample="first")
+    results.add_selection("whole", role="test", trained_models=[{"basecaller": "trained", "has_record": False}])
+    for sample, checksum in [("whole", "a" * 64), ("namesake", "d" * 64)]:
+        results.add("good", "trained", sample, speed=results.speed(1e5) | {"model_sha256": checksum})
+        results.add("poor", "stock", sample)
+    results.report()
+    assert [row["held_out"] for row in rows(results, "tables/trained_models.tsv")] == ["False", "False"]
+
+
+def test_a_model_that_saw_the_whole_sample_gets_no_score(results):
+    results.add("good", "mine")
+    results.add("poor", "stock")
+    results.add_selection(role="test", untested_models={"mine": "every read was seen in training"})
+    assert [row["basecaller"] for row in table(results.report() / "summary.tsv")] == ["stock"]
+    assert "every read was seen in training" in (results.folder / "report.html").read_text()
+
+
 def test_a_model_that_did_not_improve_is_reported_and_gets_no_card(results):
     results.add("good", "stock")
     results.add_training(exported=False, advice="Give ten times as many reads.")

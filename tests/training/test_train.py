@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from helpers import fails, run, summary, table
+from poremark.errors import InputError
 from poremark.formats.reference import open_reference
 from poremark.network.download import locate_model
 from poremark.network.layers import Network
@@ -209,6 +210,10 @@ def test_a_model_worse_than_its_parent_is_not_handed_over_and_the_shortfall_is_s
     assert found["validation_loss"] > found["start"]["validation_loss"] and not found["exported"]
     assert {path.name for path in output.glob("[!.]*")} == {"model_card.md", "summary.json", "training.tsv"}
     assert "40 times as much signal" in found["advice"] and "dorado" not in (output / "model_card.md").read_text()
+    shutil.copytree(locate_model("starter"), output / "model")
+    with pytest.raises(InputError, match="already here was left"):
+        train([tmp_path], output, Training(parent="starter", epochs=1, learning_rate=0.2))
+    assert (output / "model/config.toml").exists()
 
 
 def test_chunks_of_another_model_are_refused(chunks, hac_model, fast_model, tmp_path):

@@ -28,15 +28,15 @@ class TrainedModel:
 class Trial:
     """A trained model against its parent on one sample; against the best stock model if the parent was not scored.
 
-    The last two fields name the best stock model that is shown to beat it, if there is one.
+    The last two fields name the best other model that is shown to beat it, if there is one.
     """
 
     model: TrainedModel
     sample: str
     reads: Pair
     assemblies: Pair | None
-    stock_ahead_for_reads: str | None
-    stock_ahead_for_assemblies: str | None
+    ahead_for_reads: str | None
+    ahead_for_assemblies: str | None
 
     @property
     def outcomes(self) -> set[Outcome]:
@@ -47,12 +47,12 @@ class Trial:
         return Outcome.BETTER in self.outcomes and not self.outcomes & {Outcome.WORSE, Outcome.MIXED}
 
     @property
-    def stock_ahead(self) -> str | None:
-        return self.stock_ahead_for_assemblies or self.stock_ahead_for_reads
+    def ahead(self) -> str | None:
+        return self.ahead_for_assemblies or self.ahead_for_reads
 
     @property
     def adopt(self) -> bool:
-        return self.improves and not self.stock_ahead
+        return self.improves and not self.ahead
 
 
 def trained_models(
@@ -60,13 +60,15 @@ def trained_models(
 ) -> dict[str, TrainedModel]:
     """Those among one sample's basecallers."""
     by_checksum = {scores.speed.model_sha256: scores.basecaller for scores in reads if scores.speed}
-    given = {model.basecaller: model for selection in selections for model in selection.trained_models}
+    listed = [model for selection in selections for model in selection.trained_models]
+    # Of two that share a name, the one without a record stands for both.
+    given = {model.basecaller: model for model in sorted(listed, key=lambda model: not model.has_record)}
     trained_here = {training.basecaller: training for training in trainings}
     split = any(selection.role == "both" for selection in selections)
     models = {}
     for scores in reads:
         name, earlier, training = scores.basecaller, given.get(scores.basecaller), trained_here.get(scores.basecaller)
-        if training:
+        if training and (scores.speed and scores.speed.model_sha256) in (None, training.model_sha256):
             held_out = earlier.has_record if earlier else _kept_clear(training, scores.sample, split, given)
             # Where no step chose the reads, a sample's name alone does not show that they are new to the model.
             held_out &= bool(selections) or not scores.trained
@@ -75,7 +77,7 @@ def trained_models(
         elif earlier:
             parent = by_checksum.get(earlier.parent_sha256) if earlier.parent_sha256 else None
             models[name] = TrainedModel(name, parent, earlier.has_record)
-        elif scores.trained or (scores.speed and scores.speed.trained):
+        elif training or scores.trained or (scores.speed and scores.speed.trained):
             models[name] = TrainedModel(name, None, held_out=False)
     return models
 
@@ -92,9 +94,11 @@ def _kept_clear(training: Training, sample: str, split: bool, given: Mapping[str
 def try_models(
     sample: str, models: Mapping[str, TrainedModel], reads: ReadComparison, assemblies: AssemblyComparison
 ) -> Iterator[Trial]:
-    def stock_ahead(name: str, comparison: ReadComparison | AssemblyComparison) -> str | None:
+    unproven = {name for name, model in models.items() if not model.held_out}
+
+    def best_ahead(name: str, comparison: ReadComparison | AssemblyComparison) -> str | None:
         order = comparison.ranking.order
-        rivals = (other for other in order if other not in models and name in order)
+        rivals = (other for other in order if name in order and other != name and other not in unproven)
         return next((other for other in rivals if comparison.pair(name, other, TAIL).outcome == Outcome.WORSE), None)
 
     best_stock = next((name for name in reads.ranking.order if name not in models), None)
@@ -103,5 +107,5 @@ def try_models(
         if parent:
             both_built = {name, parent} <= assemblies.results.keys()
             built = assemblies.pair(name, parent, TAIL) if both_built else None
-            ahead = stock_ahead(name, reads), stock_ahead(name, assemblies)
+            ahead = best_ahead(name, reads), best_ahead(name, assemblies)
             yield Trial(model, sample, reads.pair(name, parent, TAIL), built, *ahead)

@@ -100,6 +100,7 @@ class Training(StoredResult):
     """`funnels` has an entry for each sample that was trained on."""
 
     basecaller: str
+    model_sha256: str | None
     group: str | None
     parent_basecaller: str | None
     funnels: dict[str, object]

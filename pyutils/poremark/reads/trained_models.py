@@ -66,13 +66,18 @@ def find_trained_models(
         if names and len(names) != len(given):
             raise InputError(f"give one --{option}-name for each --{option}, or none")
     lineages = [lineage_of_model(Path(model) if Path(model).exists() else locate_model(model)) for model in models]
-    names = [*(model_names or [lineage.model.name if lineage else "" for lineage in lineages])]
-    names += call_set_names or map(bare_name, call_sets)
-    lineages += [lineage_of_calls([path]) for path in call_sets]
-    recorded = {one.model.sha256: one for one in lineages if one and one.model.sha256 and one.records}
-    found = {
-        name: TrainedModel(name, recorded.get(lineage.model.sha256 or "", lineage))
-        for name, lineage in zip(names, lineages, strict=True)
-        if lineage
-    }
-    return list(found.values())
+    names = model_names or [lineage.model.name if lineage else "" for lineage in lineages]
+    found = [TrainedModel(name, lineage) for name, lineage in zip(names, lineages, strict=True) if lineage]
+    recorded = [model.lineage for model in found if model.lineage.records]
+    for name, path in zip(call_set_names or map(bare_name, call_sets), call_sets, strict=True):
+        if stated := lineage_of_calls([path]):
+            found += [TrainedModel(name, lineage) for lineage in _makers(stated, recorded) or [stated]]
+    # Models often share a name, and each one's record must count.
+    return list({(model.basecaller, model.lineage): model for model in found}.values())
+
+
+def _makers(stated: Lineage, recorded: Sequence[Lineage]) -> list[Lineage]:
+    """Those that may have made the calls. Converting calls can lose the model's checksum, and leave only its name."""
+    if stated.model.sha256:
+        return [lineage for lineage in recorded if lineage.model.sha256 == stated.model.sha256]
+    return [lineage for lineage in recorded if lineage.model.name == stated.model.name]

@@ -42,6 +42,7 @@ def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | N
     ]
     runs += [_read_run(run_file)] if run_file else []
     runs = [json.loads(text) for text in sorted({json.dumps(run, sort_keys=True) for run in runs})]
+    found = _without_untested(found)
     distinct = {_identity(result): result for result in reversed(found) if result.kind != "run"}
     results = [distinct[key] for key in sorted(distinct, key=lambda key: [natural_order(part) for part in key])]
     chosen = {run["settings"].get("headline") for run in runs} - {None}
@@ -108,6 +109,12 @@ def _read_run(path: Path) -> Summary:
             "release_dates": dict(plan.get("release_dates", {})),
             "failures": sorted(failures, key=str),
         }
+
+
+def _without_untested(results: list[Result]) -> list[Result]:
+    """A model that saw all of a sample has no score on it, even if its calls were scored by hand."""
+    untested = {(r.sample, name) for r in results for name in r.summary.get("untested_models", ())}
+    return [r for r in results if (r.sample, r.summary.get("published_as", r.basecaller)) not in untested]
 
 
 def _require_one_truth(results: list[Result]) -> None:

@@ -99,7 +99,14 @@ class Study:
 
     @property
     def failures(self) -> list[Summary]:
-        return [failure for run in self.runs for failure in run["failures"]]
+        failures = [failure for run in self.runs for failure in run["failures"]]
+        noted = {(failure["sample"], failure["basecaller"]) for failure in failures}
+        return failures + [
+            {"sample": selection.sample, "basecaller": name, "stage": "holding out", "message": message}
+            for selection in self.of("selection")
+            for name, message in selection.summary.get("untested_models", {}).items()
+            if (selection.sample, name) not in noted
+        ]
 
     @property
     def simulated_samples(self) -> list[str]:

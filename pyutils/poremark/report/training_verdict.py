@@ -46,7 +46,8 @@ def training_findings(study: Study, sample: SampleComparison, tables: Tables) ->
 def _withheld(model: Training) -> Finding:
     sentences = [f"Training did not improve on the validation reads, so {model.basecaller} was not saved."]
     sentences += [model.advice] if model.advice else []
-    return Finding(TRAINING, "Keep the stock model: training did not help", sentences, choice=model.parent_basecaller)
+    kept = (model.parent_basecaller or model.ancestors[0]) if model.has_trained_parent else "the stock model"
+    return Finding(TRAINING, f"Keep {kept}: training did not help", sentences, choice=model.parent_basecaller)
 
 
 def _outlook(study: Study, reads: ReadScores, tables: Tables) -> Finding:
@@ -107,10 +108,14 @@ def _decide(sample: SampleComparison, trial: Trial) -> Finding:
         trade_off = wording.trade_off(trial.reads)
         headline = f"Adopt {name}" + (f": {trade_off}" if trade_off else "")
         return Finding(TRAINING, headline, [], choice=name, tone=GOOD, trade_off=trade_off)
-    if trial.stock_ahead and trial.stock_ahead != parent:
-        purpose = "assemblies" if trial.stock_ahead_for_assemblies else "reads"
-        sentence = f"The stock model {trial.stock_ahead} beats {name} for {purpose}."
-        return Finding(TRAINING, f"Keep the stock model {trial.stock_ahead}", [sentence], choice=trial.stock_ahead)
+    if trial.ahead and trial.ahead != parent:
+        sentence = f"{trial.ahead} beats {name} for {'assemblies' if trial.ahead_for_assemblies else 'reads'}."
+        headline = (
+            f"Prefer {trial.ahead} to {name}"
+            if trial.ahead in sample.trained
+            else f"Keep the stock model {trial.ahead}"
+        )
+        return Finding(TRAINING, headline, [sentence], choice=trial.ahead)
     keep = f"Keep {parent}" if parent in sample.trained else "Keep the stock model"
     if Outcome.WORSE in trial.outcomes:
         purpose = "reads" if trial.reads.outcome == Outcome.WORSE else "assemblies"

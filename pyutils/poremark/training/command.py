@@ -90,6 +90,8 @@ def train(chunk_paths: Sequence[Path], output: Path, options: Training) -> None:
         summary = _describe(job, attempts, attempt, blend) | {"seconds": seconds}
         if summary["exported"]:
             summary |= _hand_over(job, blend, folder)
+        elif (output / "model").exists():
+            raise InputError(f"{output}: training brought no gain, so the model that is already here was left as it is")
         write_table(folder / "training.tsv", list(attempt.start), [row.values() for row in attempt.history])
         write_summary(folder, "training", summary)
         write_model_card(folder / "model_card.md", summary)
