@@ -54,6 +54,17 @@ class Plan:
     masked_every: int
     callers: list[Caller]
 
+    @property
+    def bases_in_common(self) -> float:
+        """The least that the best caller shares with a rival, once their filters and lost ends are gone."""
+        best, *rivals = sorted(self.callers, key=lambda caller: caller.errors)
+        return self.bases * min(
+            (1 - best.filtered_share)
+            * (1 - rival.filtered_share)
+            * (1 - _HARD_END * ({best.hard_end, rival.hard_end} != {"kept"}))
+            for rival in rivals
+        )
+
 
 @dataclass(frozen=True)
 class Verdict:

@@ -7,10 +7,10 @@ from poremark.comparison.filters import FilterEvidence, fair_counts
 from poremark.comparison.pairs import Counts, Outcome, Pair
 
 
-def compare(rng, shared_spread, own_spread, filtered_by, ratio):
-    """The first caller keeps 70% of 1,500 reads, which have about ten errors each."""
+def compare(rng, shared_spread, own_spread, filtered_by, ratio, rate=0.01):
+    """The first caller keeps 70% of 1,500 reads, which have about 1,000 bases each."""
     lengths, hardness = rng.integers(500, 1500, 1500).astype(float), rng.lognormal(0, shared_spread, 1500)
-    rates = 0.01 * np.array([[ratio], [1]]) * hardness * rng.lognormal(0, own_spread, (2, 1500))
+    rates = rate * np.array([[ratio], [1]]) * hardness * rng.lognormal(0, own_spread, (2, 1500))
     errors = rng.poisson(rates * lengths).astype(float)
     key = {"errors": errors[0] / lengths, "quality": rates[0], "signal": hardness, "chance": rng.random(1500)}
     called = key[filtered_by] <= np.quantile(key[filtered_by], 0.7)
@@ -45,3 +45,8 @@ def test_a_filter_neither_makes_nor_hides_a_difference(kind):
     assert sum(pair.outcome == Outcome.BETTER for pair in better) >= 95
     for pairs, fewer in [(equal, 0), (better, 0.2)]:
         assert np.mean([pair.fewer_errors.value for pair in pairs]) == pytest.approx(fewer, abs=0.02)
+
+
+def test_a_filter_on_reads_with_few_errors_leaves_enough_to_compare():
+    pair = compare(np.random.default_rng(1), 0.6, 0, "signal", 0.8, rate=0.0004)
+    assert pair.errors[1] > 200

@@ -21,6 +21,8 @@ _GROUPS, _LEAST_IN_GROUP = 20, 5
 _EASY_SHARE = 0.25
 # A filter begins to bite where it removes this share of the reads.
 _BITE = 0.15
+# With fewer errors than this, chance outweighs what a filter can do.
+_ERRORS_KEPT, _SHARE_KEPT = 2000, 0.8
 # A witness tells easy reads from hard ones if they are lost at under this share of the overall rate.
 _TELLING = 0.15
 _WORST_SHARE, _SHORT_TAIL, _LEAST_FOR_TAILS = 0.02, 0.75, 200
@@ -67,8 +69,12 @@ def fair_counts(counts: Counts, shared: Flags, evidence: Sequence[FilterEvidence
         # The witness's error rate, as a rate of both basecallers' errors together.
         limit = min(limit, witness.first_loss() * errors.sum() / errors[other].sum())
     # Judging by the sum treats both alike.
-    easy = errors.sum(axis=0) / bases <= limit
-    return Counts(errors[:, easy], bases[easy])
+    rates = errors.sum(axis=0) / bases
+    if limit < math.inf:
+        # Where reads have few errors each, the easy ones have none, and would leave nothing to compare.
+        kept = min(_SHARE_KEPT, _ERRORS_KEPT / errors.sum())
+        limit = max(limit, np.quantile(rates, kept, weights=errors.sum(axis=0), method="inverted_cdf"))
+    return Counts(errors[:, rates <= limit], bases[rates <= limit])
 
 
 class _Witness:
