@@ -26,10 +26,11 @@ lint: test-setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy pyutils/poremark bin/* benchmarks
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/nextflow-strict lint main.nf nextflow.config modules conf
 
 test: lint nf-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 benchmark: test-setup
 	$(BIN)/python benchmarks/cpu.py

@@ -21,9 +21,9 @@ import tomli_w
 import torch
 from peer import BonitoModel, bonito_module
 
-from poremark.network.export import write_bonito, write_dorado, write_guppy
-from poremark.network.layers import Network
-from poremark.network.model import Model, load_model
+from poremark.model.export import write_bonito, write_dorado, write_guppy
+from poremark.model.layers import Network
+from poremark.model.model import Model, load_model
 from poremark.training.chunk_files import VALIDATION, ChunkFolder
 
 Check = tuple[str, float, float]

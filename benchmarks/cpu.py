@@ -14,7 +14,7 @@ from timing import FAST, HAC, Cost, Rows, data, main, scored, timed, warm
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import read_summary, table_rows
 from poremark.formats.signal import read_signal
-from poremark.parallel import available_cores
+from poremark.support.parallel import available_cores
 
 CORES = available_cores()
 

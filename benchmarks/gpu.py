@@ -22,13 +22,13 @@ import torch
 from gpu_commands import Caller
 from timing import FAST, HAC, data
 
-from poremark.network.config import read_config
-from poremark.network.device import choose_device, describe
-from poremark.network.export import write_bonito
-from poremark.network.gpu import SWITCH
-from poremark.network.layers import Network
-from poremark.network.model import Model, load_model
-from poremark.parallel import available_cores
+from poremark.backends.device import choose_device, describe
+from poremark.backends.gpu import SWITCH
+from poremark.model.config import read_config
+from poremark.model.export import write_bonito
+from poremark.model.layers import Network
+from poremark.model.model import Model, load_model
+from poremark.support.parallel import available_cores
 from poremark.training.sizes import untrained_model
 
 Result = dict[str, float]

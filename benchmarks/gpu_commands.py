@@ -10,7 +10,7 @@ from pathlib import Path
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import read_summary
 from poremark.formats.signal import find_signal_files, read_signal
-from poremark.network.model import load_model
+from poremark.model.model import load_model
 
 _HELD_OUT_EVERY = 5
 

@@ -18,12 +18,12 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
-from poremark.network import config
-from poremark.network.gpu import lstm
-from poremark.network.gpu.cards import Card
-from poremark.network.gpu.decoding import decode
-from poremark.network.gpu.loss import crf_loss
-from poremark.network.layers import Recurrent
+from poremark.backends.gpu import lstm
+from poremark.backends.gpu.cards import Card
+from poremark.backends.gpu.decoding import decode
+from poremark.backends.gpu.loss import crf_loss
+from poremark.model import config
+from poremark.model.layers import Recurrent
 from poremark.training.names import SIZES
 
 # What one thread block may have: a T4; an A10 or an RTX 30 or 40; an H100.

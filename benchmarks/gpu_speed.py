@@ -13,8 +13,8 @@ import torch
 from peer import bonito_module
 
 from poremark.basecalling.runner import make_runner
-from poremark.network.layers import Network
-from poremark.network.model import load_model
+from poremark.model.layers import Network
+from poremark.model.model import load_model
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
 from poremark.training.dataset import open_chunks
 from poremark.training.gradients import Passes

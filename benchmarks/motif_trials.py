@@ -10,7 +10,6 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from poremark import dna
 from poremark.alignment.aligner import Aligner
 from poremark.formats.bed import read_bed
 from poremark.formats.reference import open_reference
@@ -19,6 +18,7 @@ from poremark.scoring.differences import MotifSet, compare
 from poremark.scoring.motifs import discover_motifs
 from poremark.scoring.named_motifs import motif_enrichment
 from poremark.scoring.pileup import Observation, Pileup, Sites
+from poremark.support import dna
 
 Random = np.random.Generator
 Change = Callable[[Random, str], str]

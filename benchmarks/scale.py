@@ -37,7 +37,7 @@ def start_up() -> Rows:
     costs = {}
     for script in sorted((Path(__file__).parent.parent / "bin").glob("poremark-*")):
         modules = re.findall(r"from (poremark\.\S+) import", script.read_text())
-        costs[script.name] = warm(sys.executable, "-c", f"import {', '.join(['poremark.cli', *modules])}")
+        costs[script.name] = warm(sys.executable, "-c", f"import {', '.join(['poremark.support.cli', *modules])}")
     del costs["poremark-train"]
     slowest = max(costs, key=lambda name: costs[name].seconds)
     yield (

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from poremark import dna
 from poremark.formats.fasta import Contig, write_contigs
+from poremark.support import dna
 
 
 def write_genome(path: Path, bases: int, contigs: int = 1, diploid: bool = False) -> list[dna.Codes]:

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from poremark.formats.results import Summary, read_summary
-from poremark.hardware import cpu_name
-from poremark.parallel import available_cores
+from poremark.support.hardware import cpu_name
+from poremark.support.parallel import available_cores
 
 Rows = Iterator[tuple[object, ...]]
 FAST = "model-r941-fast-v3.4/dna_r9.4.1_e8.1_fast@v3.4"

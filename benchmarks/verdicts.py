@@ -9,7 +9,7 @@ from pathlib import Path
 
 from studies import CLEAR, EQUAL, Verdict, draw_plan, run_study
 
-from poremark.parallel import available_cores, map_processes
+from poremark.support.parallel import available_cores, map_processes
 
 
 def judge(seed: int) -> Verdict:

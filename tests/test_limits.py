@@ -10,7 +10,7 @@ import h5py
 import pytest
 
 from helpers import ROOT, fails, run
-from poremark.network.download import locate_model
+from poremark.model.download import locate_model
 
 MEGABYTE = 1 << 20
 STARTER = locate_model("starter")

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 
 from helpers import ROOT, run, summary, table
-from poremark.network.model import load_model
+from poremark.model.model import load_model
 from poremark.training.model_card import write_model_card
 
 RELEASE = "c9982fd"

@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
-from poremark import __version__, cli
-from poremark.errors import InputError
+from poremark import __version__
+from poremark.support import cli
+from poremark.support.errors import InputError
 
 
 def pipeline_folder() -> Path:

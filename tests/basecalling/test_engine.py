@@ -15,10 +15,10 @@ from poremark.basecalling.torch_runner import TorchRunner
 from poremark.formats.calls import read_calls
 from poremark.formats.fast5_files import write_multi_read_files
 from poremark.formats.signal import read_signal
-from poremark.network.config import Scaling
-from poremark.network.download import locate_model
-from poremark.network.export import write_bonito
-from poremark.network.model import load_model
+from poremark.model.config import Scaling
+from poremark.model.download import locate_model
+from poremark.model.export import write_bonito
+from poremark.model.model import load_model
 
 
 @pytest.fixture(scope="module")

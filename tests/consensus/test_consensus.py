@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from helpers import noisy_reads, random_dna, read_fasta, run, summary, table, with_errors, write_fasta
-from poremark import dna
 from poremark.consensus import error_model, refinement
+from poremark.support import dna
 
 
 def consensus(folder, reads, reference, *options):

@@ -11,11 +11,11 @@ from Bio.SeqRecord import SeqRecord
 
 from helpers import random_dna, write_fasta
 from poremark.alignment.aligner import Aligner, prepare_reference
-from poremark.errors import InputError
 from poremark.formats.bed import read_bed
 from poremark.formats.calls import read_calls
 from poremark.formats.fasta import read_contigs
 from poremark.formats.reference import Reference, open_reference
+from poremark.support.errors import InputError
 
 RNG = random.Random(1)
 READS = {f"read{number}": random_dna(RNG, 50 + 40 * number) for number in range(4)}

@@ -9,11 +9,11 @@ import pod5
 import pytest
 
 from helpers import fails, run, table
-from poremark.errors import InputError
 from poremark.formats import slow5_files
 from poremark.formats.chemistry import chemistry_in_model_name, signal_chemistry
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.signal import read_signal
+from poremark.support.errors import InputError
 
 
 def by_id(*paths):

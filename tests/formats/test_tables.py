@@ -4,10 +4,10 @@ import random
 import pytest
 
 from helpers import table
-from poremark.errors import InputError
 from poremark.formats.results import read_frame, table_rows, write_table
 from poremark.formats.sheets import MAX_SHEET_ROWS, read_sheet
-from poremark.outputs import atomic_file, atomic_folder
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_file, atomic_folder
 
 COLUMNS = ["sample", "reference", "release_date"]
 ROWS = [{"sample": "Café 1", "reference": "a b.fa"}, {"sample": "01", "reference": "c.fa", "release_date": "2020"}]

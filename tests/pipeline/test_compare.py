@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from helpers import ROOT, attempt, random_dna, summary, table, write_fasta
-from poremark.network.download import locate_model
+from poremark.model.download import locate_model
 
 SAMPLE = "E. coli; $(touch hacked) 'é'"
 

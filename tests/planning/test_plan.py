@@ -5,10 +5,10 @@ import pytest
 
 from helpers import ROOT, run
 from poremark import __version__
-from poremark.naming import identifier
 from poremark.planning.plan import write_plan
 from poremark.planning.schema import nextflow_schema, with_parameter_tables
 from poremark.planning.settings import Settings
+from poremark.support.naming import identifier
 
 SAMPLES = "sample,reference,signal\na,ref.fa,pod5\n"
 BASECALLERS = "name,tool,model\nfast,poremark,models/fast\n"

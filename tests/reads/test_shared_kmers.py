@@ -3,8 +3,8 @@ import random
 import pytest
 
 from helpers import random_dna, revcomp, with_errors
-from poremark import disk_bins
 from poremark.reads.shared_kmers import K, find_shared_kmers
+from poremark.support import disk_bins
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 
 from helpers import fails, random_dna, revcomp, run, summary, table, with_errors, write_fasta
-from poremark import dna
 from poremark.basecalling.external import collect_calls
 from poremark.consensus import medaka
 from poremark.formats.reference import open_reference
-from poremark.network.download import locate_model
-from poremark.network.export import write_dorado, write_guppy
-from poremark.network.lineage import Generation, Lineage, lineage_of_calls, lineage_of_model, write_lineage
-from poremark.network.model import load_model
+from poremark.model.download import locate_model
+from poremark.model.export import write_dorado, write_guppy
+from poremark.model.lineage import Generation, Lineage, lineage_of_calls, lineage_of_model, write_lineage
+from poremark.model.model import load_model
 from poremark.reads import seen
 from poremark.reads.seen import Seen, read_key
 from poremark.reads.selection import Selection, select_reads
+from poremark.support import dna
 
 GENOME = random_dna(random.Random(1), 60_000)
 STOCK = Generation("dna_r10.4.1_e8.2_400bps_sup@v5.2.0", "5" * 64, trained=False)

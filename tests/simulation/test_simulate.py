@@ -52,7 +52,7 @@ def test_a_real_model_reads_signal_simulated_from_onts_table(data, fast_model, t
 
     from poremark.basecalling.engine import Engine
     from poremark.formats.chemistry import Chemistry
-    from poremark.network.model import Model, load_model
+    from poremark.model.model import Model, load_model
 
     run(
         "poremark-simulate",

@@ -4,10 +4,10 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
-from poremark.network.config import Scaling
-from poremark.network.download import STARTER, locate_model
-from poremark.network.export import write_bonito, write_dorado, write_guppy
-from poremark.network.model import load_model
+from poremark.model.config import Scaling
+from poremark.model.download import STARTER, locate_model
+from poremark.model.export import write_bonito, write_dorado, write_guppy
+from poremark.model.model import load_model
 
 FOLDER = Path(__file__).parent
 STOCK = "dna_r9.4.1_e8_hac@v3.3"

@@ -7,11 +7,11 @@ import pytest
 import torch
 from torch.nn import functional
 
-from poremark.network import layers
-from poremark.network.download import locate_model
-from poremark.network.layers import Network
-from poremark.network.loss import reference_loss
-from poremark.network.model import load_model
+from poremark.backends.loss import reference_loss
+from poremark.model import layers
+from poremark.model.download import locate_model
+from poremark.model.layers import Network
+from poremark.model.model import load_model
 from poremark.training import gradients
 from poremark.training.dataset import Batch
 from poremark.training.loop import Schedule, Trainer

@@ -12,13 +12,13 @@ import pytest
 import torch
 
 from helpers import fails, run, summary, table
-from poremark.errors import InputError
 from poremark.formats.reference import open_reference
-from poremark.network.download import locate_model
-from poremark.network.layers import Network
-from poremark.network.lineage import lineage_of_model
-from poremark.network.model import load_model
+from poremark.model.download import locate_model
+from poremark.model.layers import Network
+from poremark.model.lineage import lineage_of_model
+from poremark.model.model import load_model
 from poremark.reads.seen import Seen, read_key
+from poremark.support.errors import InputError
 from poremark.training import rate_search
 from poremark.training.command import Training, train
 from poremark.training.dataset import open_chunks

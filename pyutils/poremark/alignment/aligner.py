@@ -6,13 +6,13 @@ from pathlib import Path
 import mappy
 import numpy as np
 
-from poremark import dna
 from poremark.alignment.cigar import Hit
-from poremark.errors import InputError
 from poremark.formats.reference import Reference
 from poremark.formats.results import write_summary
-from poremark.outputs import atomic_folder
-from poremark.progress import track
+from poremark.support import dna
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_folder
+from poremark.support.progress import track
 
 READ_PRESET, PIECE_PRESET = "map-ont", "asm5"
 ALIGNER_VERSION: str = mappy.__version__

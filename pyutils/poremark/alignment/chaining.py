@@ -8,8 +8,8 @@ import numpy as np
 
 from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH, Cigar, Hit, compact
 from poremark.alignment.unrolled import Unrolled
-from poremark.dna import reverse_complement
 from poremark.formats.reference import Reference
+from poremark.support.dna import reverse_complement
 
 _MAX_JOIN = 50_000
 _MAX_REALIGNED = 2_000

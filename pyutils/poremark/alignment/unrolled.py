@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions, Span
+from poremark.support.intervals import Regions, Span
 
 
 class Unrolled(Reference):

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.errors import InputError
+from poremark.support.errors import InputError
 
 # A read's last chunk takes from one to five quarters of the usual size, which saves on padding and on seams.
 _QUARTERS = range(1, 6)

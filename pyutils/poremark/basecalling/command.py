@@ -7,18 +7,18 @@ from datetime import UTC, timedelta
 from pathlib import Path
 
 from poremark import __version__
+from poremark.backends.device import choose_device, describe
 from poremark.basecalling.engine import CalledRead, Engine
 from poremark.formats.call_writer import ReadGroups, Tags, call_writer, check_call_extension, move_table_tags
 from poremark.formats.signal import find_signal_files, read_signal
 from poremark.formats.signal_read import Run
 from poremark.formats.speed import Speed
-from poremark.network.device import choose_device, describe
-from poremark.network.download import locate_model
-from poremark.network.lineage import lineage_of_model
-from poremark.network.model import load_model
-from poremark.outputs import atomic_file
-from poremark.progress import track
-from poremark.quality import mean_quality
+from poremark.model.download import locate_model
+from poremark.model.lineage import lineage_of_model
+from poremark.model.model import load_model
+from poremark.support.outputs import atomic_file
+from poremark.support.progress import track
+from poremark.support.quality import mean_quality
 
 log = logging.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
+from poremark.backends.decoding import NO_BASE
 from poremark.basecalling.chunking import Chunk, Chunker
 from poremark.basecalling.runner import Batch, Decoded, make_runner
 from poremark.basecalling.scaling import ScaledSignal, require_suitable, scale_signal
 from poremark.formats.calls import Call, Moves
 from poremark.formats.signal_read import SignalRead
-from poremark.network.decoding import NO_BASE
-from poremark.network.model import Model
-from poremark.quality import calibrated
+from poremark.model.model import Model
+from poremark.support import dna
+from poremark.support.quality import calibrated
 
 _MIN_ERROR_RATE = 1e-7
 

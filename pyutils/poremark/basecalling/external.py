@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pysam
 
-from poremark.errors import InputError, reading
 from poremark.formats.call_writer import ReadGroups, call_writer
 from poremark.formats.calls import UUID, Call, is_call_file, read_call_file
 from poremark.formats.results import table_rows
 from poremark.formats.speed import Speed
-from poremark.network.lineage import lineage_of_model
-from poremark.outputs import atomic_file, atomic_folder
-from poremark.programs import version_in
-from poremark.progress import track
+from poremark.model.lineage import lineage_of_model
+from poremark.support.errors import InputError, reading
+from poremark.support.outputs import atomic_file, atomic_folder
+from poremark.support.programs import version_in
+from poremark.support.progress import track
 
 
 def convert_signal(signal: Sequence[Path], signal_format: str, output: Path) -> None:

@@ -6,11 +6,11 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.network.cpu_network import BATCH_SIZE, CpuNetwork
-from poremark.network.decoding import decode
-from poremark.network.gpu import use_kernels
-from poremark.network.model import Model
-from poremark.parallel import map_threads
+from poremark.backends.cpu_network import BATCH_SIZE, CpuNetwork
+from poremark.backends.decoding import decode
+from poremark.backends.gpu import use_kernels
+from poremark.model.model import Model
+from poremark.support.parallel import map_threads
 
 # Equally long chunks of normalised signal, one to a row.
 Batch = NDArray[np.float32]
@@ -30,7 +30,7 @@ def make_runner(model: Model, device: str, threads: int, chunk_size: int, float3
     if device == "cpu" and not float32 and not model.config.architecture.transformer:
         return IntegerRunner(model, threads)
     if not float32 and use_kernels(model.config.architecture, device):
-        from poremark.network.gpu.runner import KernelRunner
+        from poremark.backends.gpu.runner import KernelRunner
 
         return KernelRunner(model, device, threads, chunk_size)
     from poremark.basecalling.torch_runner import TorchRunner

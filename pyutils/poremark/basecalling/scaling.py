@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.errors import InputError
 from poremark.formats.signal_read import SignalRead
-from poremark.network.config import ModelConfig, Scaling
+from poremark.model.config import ModelConfig, Scaling
+from poremark.support.errors import InputError
 
 MIN_TRIM = 10
 _TRIM_WINDOW, _TRIM_SEARCH, _PEAK_LEVEL, _PEAK_SAMPLES = 40, 8000, 2.4, 3

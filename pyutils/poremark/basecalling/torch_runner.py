@@ -7,11 +7,11 @@ from typing import TypeVar
 import numpy as np
 import torch
 
+from poremark.backends.decoding import decode
 from poremark.basecalling.runner import Batch, Decoded
-from poremark.network.decoding import decode
-from poremark.network.layers import Network
-from poremark.network.model import Model
-from poremark.parallel import map_threads
+from poremark.model.layers import Network
+from poremark.model.model import Model
+from poremark.support.parallel import map_threads
 
 log = logging.getLogger(__name__)
 

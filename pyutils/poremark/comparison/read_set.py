@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from poremark.errors import InputError, reading
 from poremark.formats.stretches import STRETCHES_FILE
 from poremark.formats.summaries import ReadScores
 from poremark.scoring.distributions import PACKED_MEASURES
 from poremark.scoring.statistics import Values
+from poremark.support.errors import InputError, reading
 
 # Call sets are of the same reads if one has nearly all of them, and each other has most of those.
 _FULLEST_SHARE, _COMMON_SHARE = 0.9, 0.5

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
 from poremark.formats.reference import Reference
-from poremark.kernels import kernel
+from poremark.support import dna
+from poremark.support.kernels import kernel
 
 Positions = NDArray[np.int64]
 

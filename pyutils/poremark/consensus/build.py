@@ -24,15 +24,15 @@ from poremark.consensus.pools import Pool
 from poremark.consensus.segments import Segment, alignment_id, cut_chain
 from poremark.consensus.window import Window, build_windows, count_events
 from poremark.consensus.window_table import read_windows, write_windows
-from poremark.errors import InputError
 from poremark.formats.calls import Call
 from poremark.formats.companions import Companions, list_path
 from poremark.formats.reference import Reference, open_reference
-from poremark.outputs import atomic_file, atomic_folder, scratch_beside
-from poremark.parallel import batches, map_processes
-from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
-from poremark.seeding import stable_hash
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_file, atomic_folder, scratch_beside
+from poremark.support.parallel import batches, map_processes
+from poremark.support.progress import track
+from poremark.support.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 

@@ -13,11 +13,11 @@ from poremark.consensus.window import build_windows
 from poremark.formats.bed import read_bed
 from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary, write_table
-from poremark.outputs import atomic_folder
-from poremark.parallel import batches, map_processes
 from poremark.scoring.assembly_errors import find_errors
 from poremark.scoring.differences import MotifSet
-from poremark.seeding import stable_hash
+from poremark.support.outputs import atomic_folder
+from poremark.support.parallel import batches, map_processes
+from poremark.support.seeding import stable_hash
 
 DEPTHS = (5, 10, 20, 30, 50, 100)
 _BASES, _MIN_BASES, _RUN = 60_000, 3_000, 6_000

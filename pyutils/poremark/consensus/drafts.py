@@ -10,7 +10,7 @@ import pysam
 
 from poremark.consensus.read_pool import ReadPool
 from poremark.formats.fasta import Contig, write_contigs
-from poremark.programs import run_program
+from poremark.support.programs import run_program
 
 
 @dataclass(frozen=True)

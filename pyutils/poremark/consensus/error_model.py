@@ -6,8 +6,8 @@ The model is learned from the reads against their own consensus, so it knows not
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.dna import Codes
-from poremark.kernels import kernel
+from poremark.support.dna import Codes
+from poremark.support.kernels import kernel
 
 Probabilities = NDArray[np.float32]
 

@@ -12,7 +12,7 @@ from poremark.formats.companions import STRAND_SITE_COLUMNS, Companions
 from poremark.formats.fasta import Contig, contig_text
 from poremark.formats.reference import Reference
 from poremark.formats.results import table_writer
-from poremark.intervals import Regions, gaps_between
+from poremark.support.intervals import Regions, gaps_between
 
 log = logging.getLogger(__name__)
 

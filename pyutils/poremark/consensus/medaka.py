@@ -6,12 +6,12 @@ from pathlib import Path
 
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
-from poremark.errors import InputError
 from poremark.formats.call_headers import call_descriptions
 from poremark.formats.calls import find_call_files
 from poremark.formats.chemistry import Chemistry, chemistry_in_model_name
-from poremark.network.lineage import lineage_in
-from poremark.programs import run_program
+from poremark.model.lineage import lineage_in
+from poremark.support.errors import InputError
+from poremark.support.programs import run_program
 
 _PORES = {"r941": "r9.4.1", "r103": "r10.3", "r104": "r10.4", "r1041": "r10.4.1"}
 _STATED_MODEL = re.compile(r"\b(?:basecall_model|\w*model_version_id)=(\S+)|RG:Z:\S*?(dna_r[\w.]+@v\d+(?:\.\d+)*)")

@@ -10,15 +10,15 @@ import pysam
 
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
-from poremark.disk_store import DiskStore
-from poremark.errors import InputError
 from poremark.formats import slow5_files
 from poremark.formats.chemistry import Chemistry
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
-from poremark.parallel import map_threads
-from poremark.programs import run_program
-from poremark.progress import track
+from poremark.support.disk_store import DiskStore
+from poremark.support.errors import InputError
+from poremark.support.parallel import map_threads
+from poremark.support.programs import run_program
+from poremark.support.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
-from poremark.dna import Codes
-from poremark.kernels import kernel
+from poremark.support import dna
+from poremark.support.dna import Codes
+from poremark.support.kernels import kernel
 
 NO_BASE = 4
 # Racon's scores.

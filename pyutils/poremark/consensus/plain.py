@@ -3,8 +3,8 @@
 import numpy as np
 
 from poremark.consensus.pileup import NO_BASE, PackedReads, pile_up
-from poremark.dna import Codes
-from poremark.kernels import kernel
+from poremark.support.dna import Codes
+from poremark.support.kernels import kernel
 
 _ROUNDS = 4
 

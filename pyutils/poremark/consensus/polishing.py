@@ -10,12 +10,12 @@ from poremark.consensus import medaka, racon
 from poremark.consensus.contig_ends import around_origin, carry_positions, restore_ends
 from poremark.consensus.drafts import Draft, draft_on_disk
 from poremark.consensus.read_pool import ReadPool, pool_reads
-from poremark.errors import InputError
 from poremark.formats.fasta import Contig, read_contigs, write_contigs
 from poremark.formats.results import write_summary
-from poremark.outputs import atomic_folder, scratch_beside
-from poremark.programs import program_version, require_program
 from poremark.reads.chosen_calls import ChosenCalls
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_folder, scratch_beside
+from poremark.support.programs import program_version, require_program
 
 log = logging.getLogger(__name__)
 

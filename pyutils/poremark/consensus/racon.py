@@ -12,9 +12,9 @@ from poremark.alignment.aligner import READ_PRESET
 from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
-from poremark.intervals import Span
-from poremark.programs import run_program
-from poremark.seeding import stable_hash
+from poremark.support.intervals import Span
+from poremark.support.programs import run_program
+from poremark.support.seeding import stable_hash
 
 # Racon's own filter. It stops with an error if that leaves it nothing, so the filter is applied beforehand.
 _MAX_SPAN_DIFFERENCE = 0.3

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pysam
 
-from poremark.disk_store import DiskStore
-from poremark.errors import writing
 from poremark.formats.calls import Call
-from poremark.seeding import stable_hash
+from poremark.support.disk_store import DiskStore
+from poremark.support.errors import writing
+from poremark.support.seeding import stable_hash
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.consensus.error_model import ADD, EVENTS, LOOKS_AHEAD, RUN_PLACES, SKIP, Probabilities, contexts
-from poremark.dna import Codes
-from poremark.kernels import kernel
+from poremark.support.dna import Codes
+from poremark.support.kernels import kernel
 
 F = np.float32
 Floats = NDArray[np.float32]

@@ -11,7 +11,7 @@ from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, Hit
 from poremark.consensus.anchors import ContigCuts, Positions
 from poremark.formats.calls import Call
 from poremark.formats.reference import Reference
-from poremark.seeding import stable_hash
+from poremark.support.seeding import stable_hash
 
 # Adapters, barcodes and the tails of primers are shorter than this together.
 LONGEST_ADAPTER = 250

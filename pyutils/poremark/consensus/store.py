@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from poremark.consensus.belonging import Block
 from poremark.consensus.pools import Pool, pool_segments
 from poremark.consensus.segments import Segment
-from poremark.errors import reading, writing
+from poremark.support.errors import reading, writing
 
 _BLOCKS_FILE = "blocks"
 # Far more than a window uses, so that a shallow amplicon is still seen beside a deep one.

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from poremark.consensus.pileup import NO_BASE, Disagreement, disagreements
-from poremark.dna import Codes
 from poremark.formats.companions import StrandCalls
+from poremark.support.dna import Codes
 
 # Columns closer than this are one site. There are two to a base.
 _SITE_COLUMNS = 10

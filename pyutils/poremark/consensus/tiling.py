@@ -12,8 +12,8 @@ from poremark.alignment.cigar import MATCH, Hit
 from poremark.consensus.read_pool import ReadPool
 from poremark.formats.fasta import Contig
 from poremark.formats.reference import Reference
-from poremark.intervals import merge_spans
-from poremark.parallel import batches, map_processes
+from poremark.support.intervals import merge_spans
+from poremark.support.parallel import batches, map_processes
 
 _BATCH_BASES = 500_000
 _NEAR_END = 200

@@ -15,14 +15,14 @@ from poremark.consensus.drafts import draft_on_disk
 from poremark.consensus.racon import find_overlaps, run_racon
 from poremark.consensus.read_pool import ReadPool, pool_reads
 from poremark.consensus.tiling import tile_draft
-from poremark.dna import reverse_complement
 from poremark.formats.calls import Call
 from poremark.formats.fasta import Contig, read_contigs, write_contigs
 from poremark.formats.reference import open_reference
-from poremark.outputs import atomic_file, scratch_beside
-from poremark.programs import require_program
 from poremark.reads.chosen_calls import ChosenCalls
-from poremark.seeding import stable_fraction, stable_hash
+from poremark.support.dna import reverse_complement
+from poremark.support.outputs import atomic_file, scratch_beside
+from poremark.support.programs import require_program
+from poremark.support.seeding import stable_fraction, stable_hash
 
 log = logging.getLogger(__name__)
 

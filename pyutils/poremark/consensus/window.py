@@ -9,7 +9,6 @@ import numpy as np
 import pyabpoa
 from numpy.typing import NDArray
 
-from poremark import dna
 from poremark.consensus.contig_ends import carry_positions
 from poremark.consensus.error_model import EVENTS, Probabilities
 from poremark.consensus.pileup import PackedReads, known_bases
@@ -17,6 +16,7 @@ from poremark.consensus.plain import plain_consensus
 from poremark.consensus.pools import Piece, Pool
 from poremark.consensus.refinement import refine
 from poremark.consensus.strands import Site, strand_sites
+from poremark.support import dna
 
 _DRAFT_READS = 12
 _MIN_REFINED, _MAX_REFINED = 10, 10_000

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from poremark.errors import InputError
 from poremark.formats.sheets import read_text
-from poremark.intervals import Region, Regions
+from poremark.support.errors import InputError
+from poremark.support.intervals import Region, Regions
 
 
 def read_bed(paths: Iterable[Path], lengths: Mapping[str, int]) -> Regions:

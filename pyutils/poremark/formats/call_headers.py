@@ -6,9 +6,9 @@ from pathlib import Path
 import pysam
 from xopen import xopen
 
-from poremark.errors import reading
 from poremark.formats.calls import ALIGNMENT_SUFFIXES
 from poremark.formats.discovery import format_suffix
+from poremark.support.errors import reading
 
 
 def call_descriptions(path: Path, lines_searched: int) -> list[str]:

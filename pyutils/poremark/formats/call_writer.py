@@ -12,9 +12,9 @@ import pysam
 from xopen import xopen
 
 from poremark import __version__
-from poremark.errors import InputError
 from poremark.formats.calls import Call, Moves
 from poremark.formats.discovery import format_suffix
+from poremark.support.errors import InputError
 
 Tags = Sequence[tuple[str, Any, str | None]]
 WriteCall = Callable[[Call, Tags], None]

@@ -10,10 +10,10 @@ import numpy as np
 import pysam
 from numpy.typing import NDArray
 
-from poremark.disk_store import SeenReads
-from poremark.errors import InputError, reading
 from poremark.formats.discovery import find_files, format_suffix
 from poremark.formats.text import read_records
+from poremark.support.disk_store import SeenReads
+from poremark.support.errors import InputError, reading
 
 MAX_READ_BASES = 50_000_000
 ALIGNMENT_SUFFIXES = (".bam", ".ubam", ".sam")

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from poremark.errors import reading
 from poremark.formats.results import table_rows
+from poremark.support.errors import reading
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from poremark.errors import InputError
+from poremark.support.errors import InputError
 
 COMPRESSION_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz")
 

@@ -8,10 +8,10 @@ import h5py
 import numpy as np
 import vbz_h5py_plugin  # noqa: F401 (importing registers the VBZ filter)
 
-from poremark.errors import InputError
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import CONTEXT_TAGS, Run, SignalRead
-from poremark.parallel import batches
+from poremark.support.errors import InputError
+from poremark.support.parallel import batches
 
 _READS_PER_MULTI_FILE = 4000
 # Reading a run's forty tags takes longer than reading a read's signal.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from poremark.dna import IUPAC
-from poremark.errors import InputError, reading
 from poremark.formats.text import read_records
+from poremark.support.dna import IUPAC
+from poremark.support.errors import InputError, reading
 
 # The aligner and BAM both hold positions in 32 bits, and a BAM index stops here.
 MAX_CONTIG_BASES = 2**29 - 1

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pod5
 
-from poremark.errors import InputError, writing
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import CONTEXT_TAGS, Run, SignalRead
+from poremark.support.errors import InputError, writing
 
 _COPIED_FIELDS = (
     "read_id", "pore", "calibration", "read_number", "start_sample", "median_before", "end_reason", "run_info",

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from poremark.dna import n50
 from poremark.formats.discovery import bare_name
 from poremark.formats.fasta import Contig, read_contigs
-from poremark.outputs import scratch_beside
+from poremark.support.dna import n50
+from poremark.support.outputs import scratch_beside
 
 
 class Reference:

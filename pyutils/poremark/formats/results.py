@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from poremark import __version__
-from poremark.errors import InputError, reading
+from poremark.support.errors import InputError, reading
 
 if TYPE_CHECKING:
     import pandas as pd

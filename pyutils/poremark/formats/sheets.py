@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from poremark.errors import InputError
+from poremark.support.errors import InputError
 
 _SEPARATORS = ",\t;|"
 _ROWS_SEARCHED_FOR_HEADER = 20

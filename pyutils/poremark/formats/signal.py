@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
-from poremark.disk_store import SeenReads
-from poremark.errors import InputError, reading
 from poremark.formats.discovery import find_files
 from poremark.formats.signal_read import SignalRead
+from poremark.support.disk_store import SeenReads
+from poremark.support.errors import InputError, reading
 
 _READERS = {".pod5": "pod5_files", ".fast5": "fast5_files", ".slow5": "slow5_files", ".blow5": "slow5_files"}
 _KINDS = "POD5, FAST5, SLOW5 or BLOW5"

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import pyslow5
 
-from poremark.errors import InputError
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import Run, SignalRead
+from poremark.support.errors import InputError
 
 # A missing whole number comes back as the largest value of its type.
 _MISSING = {"start_mux": 2**8 - 1, "read_number": 2**31 - 1, "start_time": 2**64 - 1}

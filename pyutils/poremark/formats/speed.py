@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from poremark.errors import reading
-from poremark.outputs import atomic_file
+from poremark.support.errors import reading
+from poremark.support.outputs import atomic_file
 
 _ADDITIVE = ("seconds", "reads", "samples", "bases")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.errors import reading
+from poremark.support.errors import reading
 
 STRETCHES_FILE = "stretches.npz"
 Integers = NDArray[np.int64]

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from poremark.errors import InputError
 from poremark.formats.results import Summary, read_frame
+from poremark.support.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -8,7 +8,7 @@ from typing import IO, Any, TypeVar
 
 from xopen import xopen
 
-from poremark.errors import InputError
+from poremark.support.errors import InputError
 
 Record = TypeVar("Record")
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
-from poremark.dna import check_motif
-from poremark.errors import InputError
+from poremark.support.dna import check_motif
+from poremark.support.errors import InputError
 from poremark.training.names import SIZES
 
 POLISHERS = ("racon", "medaka", "nanopolish")

@@ -7,9 +7,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from poremark.errors import InputError
 from poremark.formats.sheets import read_text
 from poremark.planning.problems import Problems
+from poremark.support.errors import InputError
 
 
 class Tool(BaseModel):

@@ -9,17 +9,17 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
-from poremark.disk_store import DiskStore
-from poremark.errors import InputError, reading
 from poremark.formats.calls import is_call_file, read_calls
 from poremark.formats.results import table_writer
 from poremark.formats.sheets import MAX_SHEET_BYTES, column_key
 from poremark.formats.text import read_records
-from poremark.outputs import atomic_file
-from poremark.parallel import batches
-from poremark.progress import track
 from poremark.reads.demux import END_WINDOW, Classifier
 from poremark.reads.kits import UNCLASSIFIED, barcode_name, load_kit
+from poremark.support.disk_store import DiskStore
+from poremark.support.errors import InputError, reading
+from poremark.support.outputs import atomic_file
+from poremark.support.parallel import batches
+from poremark.support.progress import track
 
 log = logging.getLogger(__name__)
 

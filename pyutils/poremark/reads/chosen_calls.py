@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from poremark.disk_store import DiskStore
-from poremark.errors import InputError
 from poremark.formats.calls import Call, find_call_files, read_calls
 from poremark.formats.split_reads import parts_among
-from poremark.parallel import batches
 from poremark.reads.manifest import TEST, reads_with_fate
+from poremark.support.disk_store import DiskStore
+from poremark.support.errors import InputError
+from poremark.support.parallel import batches
 
 # Below this share of reads in common, two sets are not of the same signal.
 MIN_SHARED_READS = 0.1

@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.errors import InputError
 from poremark.formats.bed import read_bed, write_bed
 from poremark.formats.reference import Reference, open_reference
-from poremark.intervals import Region, Regions
-from poremark.kernels import kernel
-from poremark.outputs import atomic_file, scratch_beside
-from poremark.parallel import batches, map_threads
-from poremark.progress import track
 from poremark.reads.shared_kmers import K, find_shared_kmers
+from poremark.support.errors import InputError
+from poremark.support.intervals import Region, Regions
+from poremark.support.kernels import kernel
+from poremark.support.outputs import atomic_file, scratch_beside
+from poremark.support.parallel import batches, map_threads
+from poremark.support.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import edlib
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
 from poremark.reads.kits import UNCLASSIFIED, Kit
+from poremark.support import dna
 
 Distances = NDArray[np.int64]
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.dna import n50
 from poremark.reads.placements import PlacedBlock, Placements, Spans, merged
+from poremark.support.dna import n50
 
 # Under deep coverage, stretches much longer than the reads lose few reads across their edges.
 _READ_LENGTHS_PER_STRETCH = 20

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
-from poremark.errors import InputError
 from poremark.formats.chemistry import Chemistry
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import table_writer
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
-from poremark.outputs import atomic_folder
-from poremark.progress import track
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_folder
+from poremark.support.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,9 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
-from poremark.dna import reverse_complement
-from poremark.errors import InputError
 from poremark.formats.fasta import read_contigs
+from poremark.support.dna import reverse_complement
+from poremark.support.errors import InputError
 
 UNCLASSIFIED = "unclassified"
 Flanks = tuple[str, str]

@@ -4,10 +4,10 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from poremark.disk_store import DiskStore
 from poremark.formats.results import table_rows, write_table
-from poremark.outputs import atomic_file
-from poremark.seeding import stable_fraction
+from poremark.support.disk_store import DiskStore
+from poremark.support.outputs import atomic_file
+from poremark.support.seeding import stable_fraction
 
 TEST, TRAIN, VALIDATION, DROPPED = "test", "train", "validation", "dropped"
 MANIFEST_COLUMNS = ("read_id", "fate", "rule")

@@ -13,16 +13,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.alignment.aligner import Aligner, require_some_aligned
-from poremark.disk_store import DiskStore
 from poremark.formats.calls import Call
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions
-from poremark.parallel import batches, map_processes
-from poremark.progress import track
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.reads.seen import read_key
 from poremark.reads.trained_models import Exposure
-from poremark.seeding import stable_hash
+from poremark.support.disk_store import DiskStore
+from poremark.support.intervals import Regions
+from poremark.support.parallel import batches, map_processes
+from poremark.support.progress import track
+from poremark.support.seeding import stable_hash
 
 # Rows of start and end.
 Spans = NDArray[np.int64]

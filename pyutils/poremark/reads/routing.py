@@ -8,18 +8,18 @@ from pathlib import Path
 
 import pysam
 
-from poremark.disk_store import DiskStore
 from poremark.formats.calls import read_id_of
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import table_rows, table_writer, write_summary, write_table
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
 from poremark.formats.split_reads import parts_among
-from poremark.outputs import atomic_folder
-from poremark.progress import track
 from poremark.reads.ingest import INDEX_COLUMNS, index_row
 from poremark.reads.kits import UNCLASSIFIED
 from poremark.reads.manifest import TEST, TRAIN, VALIDATION, reads_with_fate
+from poremark.support.disk_store import DiskStore
+from poremark.support.outputs import atomic_folder
+from poremark.support.progress import track
 
 Destination = Callable[[SignalRead], str | None]
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from poremark.disk_store import DiskStore, SeenReads
-from poremark.errors import InputError
 from poremark.formats.calls import read_calls
 from poremark.formats.results import table_rows
 from poremark.formats.split_reads import parts_among
-from poremark.progress import track
 from poremark.reads.chosen_calls import MIN_SHARED_READS
+from poremark.support.disk_store import DiskStore, SeenReads
+from poremark.support.errors import InputError
+from poremark.support.progress import track
 
 log = logging.getLogger(__name__)
 

@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
-from poremark.bloom_filter import BloomFilter, Keys
-from poremark.errors import reading
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions
 from poremark.reads.copies import CopyFinder
 from poremark.reads.shared_kmers import kmer_keys
-from poremark.seeding import stable_hash
+from poremark.support import dna
+from poremark.support.bloom_filter import BloomFilter, Keys
+from poremark.support.errors import reading
+from poremark.support.intervals import Regions
+from poremark.support.seeding import stable_hash
 
 _DENSEST_SPACING = 4
 _MOST_KMERS, _MOST_KMER_BYTES, _MOST_READ_BYTES = 2**24, 2**25, 2**24

@@ -8,19 +8,19 @@ from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from poremark.disk_store import DiskStore
-from poremark.errors import InputError
 from poremark.formats.bed import write_bed
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import table_writer, write_summary
-from poremark.intervals import Regions
-from poremark.outputs import atomic_folder, scratch_beside
 from poremark.reads.holdout import choose_held_out
 from poremark.reads.manifest import DROPPED, MANIFEST_COLUMNS, TEST, TRAIN, VALIDATION, is_validation_read
 from poremark.reads.placements import Placements, Spans, merged
 from poremark.reads.sample_reads import called_reads, signal_reads
 from poremark.reads.trained_models import Exposure, TrainedModel, find_trained_models
-from poremark.seeding import stable_hash
+from poremark.support.disk_store import DiskStore
+from poremark.support.errors import InputError
+from poremark.support.intervals import Regions
+from poremark.support.outputs import atomic_folder, scratch_beside
+from poremark.support.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 

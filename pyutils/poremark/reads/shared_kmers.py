@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
-from poremark.disk_bins import DiskBins, Integers
-from poremark.kernels import kernel
-from poremark.parallel import map_threads
-from poremark.progress import track
+from poremark.support import dna
+from poremark.support.disk_bins import DiskBins, Integers
+from poremark.support.kernels import kernel
+from poremark.support.parallel import map_threads
+from poremark.support.progress import track
 
 K = 24
 # Indexing every fourth 24-mer still finds any shared stretch of 27 bases.

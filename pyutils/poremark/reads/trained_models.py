@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.bloom_filter import BloomFilter, Keys
-from poremark.errors import InputError
 from poremark.formats.discovery import bare_name
 from poremark.formats.reference import Reference
 from poremark.formats.results import Summary
-from poremark.intervals import Regions
-from poremark.network.download import locate_model
-from poremark.network.lineage import Lineage, lineage_of_calls, lineage_of_model
+from poremark.model.download import locate_model
+from poremark.model.lineage import Lineage, lineage_of_calls, lineage_of_model
 from poremark.reads.seen import Seen
+from poremark.support.bloom_filter import BloomFilter, Keys
+from poremark.support.errors import InputError
+from poremark.support.intervals import Regions
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from poremark.comparison.reads import BY_ERRORS
-from poremark.errors import InputError, reading
 from poremark.formats.results import Summary, read_summary
 from poremark.report.study import Result, Study, natural_order
 from poremark.scoring.statistics import q_value
+from poremark.support.errors import InputError, reading
 
 _SKIPPED_FOLDERS = ("earlier_runs", "work")
 _DUPLEX = " (duplex)"

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from poremark.comparison.sample import compare_sample
 from poremark.formats.results import write_summary
-from poremark.outputs import atomic_file, atomic_folder, scratch_beside
 from poremark.report import exports
 from poremark.report.assembly_tables import assembly_tables
 from poremark.report.collection import load_study
@@ -19,6 +18,7 @@ from poremark.report.read_tables import read_tables
 from poremark.report.stored_reads import count_lacking_reads
 from poremark.report.tables import comparison_tables, summary_rows
 from poremark.report.verdict import overall_headline, sample_findings
+from poremark.support.outputs import atomic_file, atomic_folder, scratch_beside
 
 log = logging.getLogger(__name__)
 

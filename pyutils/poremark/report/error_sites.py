@@ -9,8 +9,8 @@ import pandas as pd
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.sample import Comparisons
 from poremark.formats.results import Summary
-from poremark.intervals import Regions
 from poremark.report.study import Result, Study, labels
+from poremark.support.intervals import Regions
 
 _SITE = ["contig", "position", "kind", "ref", "alt"]
 _DETAIL = ["bases", "context", "error_class", "gap_length"]

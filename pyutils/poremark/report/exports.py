@@ -9,10 +9,10 @@ import pandas as pd
 from poremark.comparison.sample import Comparisons, SampleComparison
 from poremark.comparison.trials import Trial
 from poremark.formats.results import Summary, write_frame, write_table
-from poremark.naming import identifier
 from poremark.report import wording
 from poremark.report.study import Study
 from poremark.scoring.statistics import TAIL
+from poremark.support.naming import identifier
 from poremark.training.model_card import write_model_card
 
 _MULTIQC_HEADER = """\

@@ -8,10 +8,10 @@ import pandas as pd
 
 from poremark.comparison.sample import Comparisons
 from poremark.formats.results import Summary
-from poremark.quality import phred
 from poremark.report.stored_reads import histogram_table
 from poremark.report.study import LABELS, Result, Study, labels, stacked
 from poremark.scoring.distributions import BIN_WIDTHS
+from poremark.support.quality import phred
 
 _MOST_BINS, _FEWEST_BINS = 60, 12
 _SCATTER_POINTS = 2000

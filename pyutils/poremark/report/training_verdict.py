@@ -7,7 +7,6 @@ from poremark.comparison.sample import SampleComparison
 from poremark.comparison.trials import Trial
 from poremark.formats.results import CONSENSUS
 from poremark.formats.summaries import ReadScores, Training
-from poremark.naming import identifier
 from poremark.report import cautions, wording
 from poremark.report.assembly_tables import motif_rows
 from poremark.report.assembly_verdict import compared_assemblies
@@ -17,6 +16,7 @@ from poremark.report.findings import BAD, GOOD, TRAINING, Finding
 from poremark.report.read_verdict import compared_reads
 from poremark.report.study import Study
 from poremark.report.wording import listed, share
+from poremark.support.naming import identifier
 
 _MIN_ENRICHMENT, _MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE = 3, 10, 0.2
 # Reads confirm the errors of a consensus at a motif from this enrichment. Unmodified DNA stays below it.

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from poremark.comparison.pairs import Pair
-from poremark.quality import phred
 from poremark.scoring.statistics import Estimate
+from poremark.support.quality import phred
 
 CLASS_NAMES = {
     "dcm": "Dcm motif",

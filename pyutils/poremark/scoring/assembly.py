@@ -14,13 +14,13 @@ from poremark.formats.discovery import bare_name
 from poremark.formats.fasta import Contig, read_contigs
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import PLAIN, Summary, write_summary, write_table
-from poremark.intervals import Regions
-from poremark.outputs import atomic_folder
 from poremark.scoring import statistics, strand_sites
 from poremark.scoring.assembly_errors import AssemblyErrors, ExtraCopy, find_errors
 from poremark.scoring.differences import MotifSet
 from poremark.scoring.pieces import PIECE_BASES, piece_identities
 from poremark.scoring.strand_sites import StrandSite, place_strand_sites
+from poremark.support.intervals import Regions
+from poremark.support.outputs import atomic_folder
 
 log = logging.getLogger(__name__)
 

@@ -12,14 +12,14 @@ from poremark.alignment.cigar import INSERTION, LARGE_GAP, Hit
 from poremark.formats.fasta import Contig
 from poremark.formats.reference import Reference
 from poremark.formats.results import Summary
-from poremark.intervals import Region, Regions, Span, gaps_between
-from poremark.progress import track
 from poremark.scoring import statistics
 from poremark.scoring.contig_placement import PlacedContig, place_contig
 from poremark.scoring.differences import GAP, OPERATION, POSITION, Comparison, MotifSet, compare
 from poremark.scoring.error_list import ErrorList, error_records, unaligned_record
 from poremark.scoring.extra_copies import find_extra_copies
 from poremark.scoring.profile import ErrorProfile
+from poremark.support.intervals import Region, Regions, Span, gaps_between
+from poremark.support.progress import track
 
 _CLUSTER_DISTANCE = 10
 

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.dna import Codes
-from poremark.kernels import kernel
 from poremark.scoring.pileup import Positions
+from poremark.support.dna import Codes
+from poremark.support.kernels import kernel
 
 _FLANK = 32  # bases, which fill a 64-bit word
 # Unrelated flanks differ at three bases in four. One flank alone must do where the other holds a gap or a repeat's end.

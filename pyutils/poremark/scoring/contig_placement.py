@@ -10,12 +10,12 @@ from poremark.alignment.chaining import chain_hits, extend_ends, join_long_delet
 from poremark.alignment.cigar import LARGE_GAP, Hit
 from poremark.alignment.normalising import left_align_large_gaps, realign_origins
 from poremark.alignment.unrolled import Unrolled
-from poremark.dna import reverse_complement
 from poremark.formats.fasta import Contig
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions
-from poremark.parallel import map_threads
 from poremark.scoring.differences import POSITION, MotifSet, compare
+from poremark.support.dna import reverse_complement
+from poremark.support.intervals import Regions
+from poremark.support.parallel import map_threads
 
 _ALIGNED_AT_ONCE, _SLICE_OVERLAP = 500_000, 10_000
 # An overhang is recognised by this many of its bases: enough to rule out chance, and few enough to be quick.

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
 from poremark.alignment.chaining import oriented
 from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH, Cigar, Hit
-from poremark.dna import UNKNOWN, Codes
-from poremark.errors import InputError
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions
-from poremark.kernels import kernel
+from poremark.support import dna
+from poremark.support.dna import UNKNOWN, Codes
+from poremark.support.errors import InputError
+from poremark.support.intervals import Regions
+from poremark.support.kernels import kernel
 
 CLASSES = ("dcm", "homopolymer_deletion", "homopolymer_insertion", "other_deletion", "other_insertion", "substitution")
 DCM, HOMOPOLYMER_DELETION, HOMOPOLYMER_INSERTION, OTHER_DELETION, OTHER_INSERTION, SUBSTITUTION = range(6)

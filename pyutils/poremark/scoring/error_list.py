@@ -6,14 +6,14 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from poremark import dna
 from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH
-from poremark.disk_store import DiskStore
 from poremark.formats.bed import write_bed
 from poremark.formats.reference import Reference
 from poremark.formats.results import write_table
 from poremark.scoring.contig_placement import PlacedContig
 from poremark.scoring.differences import CLASSES, OTHER_INSERTION, Comparison, MotifSet
+from poremark.support import dna
+from poremark.support.disk_store import DiskStore
 
 _KINDS = {MATCH: "substitution", INSERTION: "insertion", DELETION: "deletion"}
 _CONTEXT = 5

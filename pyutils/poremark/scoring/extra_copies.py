@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from poremark.intervals import Span, merge_spans
 from poremark.scoring.contig_placement import PlacedContig
+from poremark.support.intervals import Span, merge_spans
 
 # The numbers of a contig and of one of its chains.
 ChainKey = tuple[int, int]

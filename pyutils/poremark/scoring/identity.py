@@ -8,8 +8,8 @@ from operator import add, attrgetter
 
 from poremark.alignment.cigar import Hit
 from poremark.formats.calls import Call
-from poremark.intervals import gaps_between
-from poremark.quality import ERROR_RATE, bases_in_mean, phred
+from poremark.support.intervals import gaps_between
+from poremark.support.quality import ERROR_RATE, bases_in_mean, phred
 
 # Adapters, barcodes and primers, at both ends of a record together.
 _ADDED_BASES = 200

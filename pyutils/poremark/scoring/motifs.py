@@ -13,12 +13,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
-from poremark.dna import UNKNOWN, Codes
-from poremark.kernels import kernel
 from poremark.scoring.basecaller_errors import MotifErrors, background_rates, errors_at
 from poremark.scoring.pileup import Positions, Sites, evenly_spaced
 from poremark.scoring.strain_differences import FIXED_SHARE, MIXED_SHARE, unshared_errors
+from poremark.support import dna
+from poremark.support.dna import UNKNOWN, Codes
+from poremark.support.kernels import kernel
 
 _REACH = 16
 _WIDTH = 2 * _REACH + 1

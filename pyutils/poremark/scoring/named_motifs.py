@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
-from poremark.kernels import kernel
 from poremark.scoring.basecaller_errors import background_rates, errors_at
 from poremark.scoring.differences import MotifSet
 from poremark.scoring.pileup import Positions, Sites
+from poremark.support import dna
+from poremark.support.kernels import kernel
 
 
 def motif_enrichment(sites: Sites, motifs: MotifSet) -> dict[str, float | None]:

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from poremark.alignment.aligner import Aligner
 from poremark.formats.calls import Call
 from poremark.formats.fasta import Contig
-from poremark.intervals import Regions
-from poremark.parallel import map_threads
-from poremark.progress import track
 from poremark.scoring.identity import ReadTally
+from poremark.support.intervals import Regions
+from poremark.support.parallel import map_threads
+from poremark.support.progress import track
 
 PIECE_BASES = 10_000
 

@@ -6,12 +6,12 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
 from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions
-from poremark.kernels import kernel
 from poremark.scoring.differences import GAP, OPERATION, POSITION, QUERY_POSITION, Comparison
+from poremark.support import dna
+from poremark.support.intervals import Regions
+from poremark.support.kernels import kernel
 
 # Alleles 1 to 3 are substitutions, as the exclusive or of the two bases' codes, which is the same on either strand.
 ALLELES, _DELETED, _INSERTED = 5, 0, 4

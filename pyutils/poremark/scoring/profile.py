@@ -6,9 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.alignment.cigar import DELETION, INSERTION, LARGE_GAP, MATCH
-from poremark.dna import UNKNOWN, Codes
 from poremark.formats.results import Summary, write_table
-from poremark.kernels import kernel
 from poremark.scoring.differences import (
     CLASS,
     CLASSES,
@@ -22,6 +20,8 @@ from poremark.scoring.differences import (
     Comparison,
     MotifSet,
 )
+from poremark.support.dna import UNKNOWN, Codes
+from poremark.support.kernels import kernel
 
 Counts = NDArray[np.int64]
 _LONGEST_RUN = 40

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.disk_store import DiskStore
 from poremark.formats.results import table_writer
-from poremark.parallel import batches
 from poremark.scoring.identity import ReadTally
 from poremark.scoring.statistics import Values
-from poremark.seeding import stable_hash
+from poremark.support.disk_store import DiskStore
+from poremark.support.parallel import batches
+from poremark.support.seeding import stable_hash
 
 _MEASURES = (
     *("length", "identity", "acc", "iden", "mean_quality", "relative_length", "aligned_fraction", "records"),

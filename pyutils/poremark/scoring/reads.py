@@ -8,20 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from poremark.alignment.aligner import ALIGNER_VERSION, Aligner, require_some_aligned
-from poremark.disk_store import DiskStore
-from poremark.dna import n50
-from poremark.errors import InputError
 from poremark.formats.bed import read_bed
 from poremark.formats.calls import Call
 from poremark.formats.discovery import bare_name
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import Summary, write_summary, write_table
 from poremark.formats.speed import Speed, total_speed
-from poremark.intervals import Regions
-from poremark.network.lineage import lineage_of_calls
-from poremark.outputs import atomic_folder, scratch_beside
-from poremark.parallel import map_processes
-from poremark.progress import track
+from poremark.model.lineage import lineage_of_calls
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.reads.manifest import read_set_checksum
 from poremark.scoring import statistics
@@ -34,7 +27,14 @@ from poremark.scoring.pileup import Observation, Pileup
 from poremark.scoring.profile import ErrorProfile
 from poremark.scoring.read_table import ReadTable
 from poremark.scoring.stretches import Cuts, StretchRecorder
-from poremark.seeding import stable_hash
+from poremark.support.disk_store import DiskStore
+from poremark.support.dna import n50
+from poremark.support.errors import InputError
+from poremark.support.intervals import Regions
+from poremark.support.outputs import atomic_folder, scratch_beside
+from poremark.support.parallel import map_processes
+from poremark.support.progress import track
+from poremark.support.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 

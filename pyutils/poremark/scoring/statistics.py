@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.quality import phred
+from poremark.support.quality import phred
 
 Values = NDArray[np.float64]
 TAIL = 0.025

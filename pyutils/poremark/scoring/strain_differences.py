@@ -8,8 +8,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.kernels import kernel
 from poremark.scoring.pileup import ALLELES, Positions, Sites
+from poremark.support.kernels import kernel
 
 # The least share of reads that show a heterozygous or mixed allele, and one that the whole sample has.
 MIXED_SHARE, FIXED_SHARE = 0.2, 0.75

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from poremark.alignment.cigar import INSERTION, LARGE_GAP, MATCH, Cigar
 from poremark.formats.reference import Reference
 from poremark.formats.stretches import Integers, ReadStretches
-from poremark.intervals import Regions
-from poremark.kernels import kernel
 from poremark.scoring.differences import FLANK, GAP, POSITION, Comparison
 from poremark.scoring.statistics import Values
+from poremark.support.intervals import Regions
+from poremark.support.kernels import kernel
 
 # More than this would not narrow a comparison enough to matter, and would slow every report.
 ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS = 250_000_000, 2_000_000, 10_000

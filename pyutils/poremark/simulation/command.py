@@ -10,20 +10,20 @@ from pathlib import Path
 
 import numpy as np
 
-from poremark import dna
-from poremark.errors import InputError
 from poremark.formats.call_writer import call_writer, move_table_tags
 from poremark.formats.calls import Call, Moves
 from poremark.formats.fasta import Contig, read_contigs, write_contigs
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import table_writer
 from poremark.formats.signal_read import Run, SignalRead
-from poremark.outputs import atomic_folder
-from poremark.progress import track
 from poremark.reads.kits import UNCLASSIFIED, Kit, barcode_name, load_kit
-from poremark.seeding import stable_hash
 from poremark.simulation import squiggle
 from poremark.simulation.pore import read_pore, synthetic_pore
+from poremark.support import dna
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_folder
+from poremark.support.progress import track
+from poremark.support.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from poremark import dna
-from poremark.errors import InputError, reading
+from poremark.support import dna
+from poremark.support.errors import InputError, reading
 
 MEAN_PICOAMPERES, SPREAD_PICOAMPERES = 90.0, 13.0
 # How much each base in the synthetic pore, first to last, adds to the current; and how a modification shifts it.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from poremark.network.lineage import Generation, Lineage, lineage_of_model
-from poremark.network.model import Model
+from poremark.model.lineage import Generation, Lineage, lineage_of_model
+from poremark.model.model import Model
 from poremark.reads.seen import Seen
 from poremark.training.chunk_files import ChunkFolder
 

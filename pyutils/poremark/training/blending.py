@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from poremark.network.layers import Network
-from poremark.network.model import Model
+from poremark.model.layers import Network
+from poremark.model.model import Model
 from poremark.training import evaluation
 from poremark.training.dataset import ChunkSet
 from poremark.training.evaluation import CalledChunk

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from poremark.dna import UNKNOWN, Codes
-from poremark.errors import InputError, reading
+from poremark.support.dna import UNKNOWN, Codes
+from poremark.support.errors import InputError, reading
 
 VALIDATION = "validation"
 _LABELS_AT_ONCE = 4096

@@ -12,10 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.alignment.aligner import Aligner
+from poremark.backends.device import choose_device
 from poremark.basecalling.engine import Engine
 from poremark.basecalling.scaling import require_suitable, scale_signal
-from poremark.disk_store import DiskStore
-from poremark.errors import InputError
 from poremark.formats.bed import read_bed
 from poremark.formats.calls import Call, read_calls
 from poremark.formats.chemistry import Chemistry
@@ -23,14 +22,15 @@ from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
-from poremark.network.config import ModelConfig, Scaling
-from poremark.network.device import choose_device
-from poremark.network.download import locate_model
-from poremark.network.model import Model, load_model
-from poremark.outputs import atomic_folder
-from poremark.parallel import map_threads
-from poremark.progress import track
+from poremark.model.config import ModelConfig, Scaling
+from poremark.model.download import locate_model
+from poremark.model.model import Model, load_model
 from poremark.reads.manifest import TEST, TRAIN, VALIDATION, is_validation_read, reads_with_fate
+from poremark.support.disk_store import DiskStore
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_folder
+from poremark.support.parallel import map_threads
+from poremark.support.progress import track
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
 from poremark.training.funnel import describe_funnel, require_enough_chunks
 from poremark.training.labels import CHUNK_RULES, READ_RULES, ChunkRules, Labeller

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from poremark.errors import InputError
+from poremark.backends.device import choose_device, describe
 from poremark.formats.chemistry import Chemistry
 from poremark.formats.results import Summary, write_summary, write_table
-from poremark.network.config import Scaling
-from poremark.network.device import choose_device, describe
-from poremark.network.download import locate_model
-from poremark.network.lineage import Generation, Lineage
-from poremark.network.model import Model, load_model
-from poremark.outputs import atomic_folder, scratch_beside
+from poremark.model.config import Scaling
+from poremark.model.download import locate_model
+from poremark.model.lineage import Generation, Lineage
+from poremark.model.model import Model, load_model
+from poremark.support.errors import InputError
+from poremark.support.outputs import atomic_folder, scratch_beside
 from poremark.training import evaluation
 from poremark.training.advice import training_advice
 from poremark.training.ancestry import ancestors_from, new_lineage

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from poremark.errors import InputError
 from poremark.formats.results import Summary, read_summary
-from poremark.network.config import Architecture
+from poremark.model.config import Architecture
+from poremark.support.errors import InputError
 from poremark.training.chunk_files import VALIDATION, ChunkFolder
 
 log = logging.getLogger(__name__)

@@ -8,10 +8,10 @@ import edlib
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
+from poremark.backends.decoding import decode
 from poremark.basecalling.engine import bases_and_qualities
-from poremark.network.decoding import decode
-from poremark.quality import ERROR_RATE, calibrated, phred
+from poremark.support import dna
+from poremark.support.quality import ERROR_RATE, calibrated, phred
 
 _EDGE_BASES = 5
 _MIN_ERRORS_PER_BIN = 20

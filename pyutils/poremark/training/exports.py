@@ -5,9 +5,9 @@ from pathlib import Path
 
 from poremark.basecalling.runner import Batch, make_runner
 from poremark.formats.results import Summary
-from poremark.network.export import dorado_objections, write_bonito, write_dorado, write_guppy
-from poremark.network.lineage import Lineage, write_lineage
-from poremark.network.model import Model, load_model
+from poremark.model.export import dorado_objections, write_bonito, write_dorado, write_guppy
+from poremark.model.lineage import Lineage, write_lineage
+from poremark.model.model import Model, load_model
 
 log = logging.getLogger(__name__)
 

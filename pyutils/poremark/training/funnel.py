@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from poremark.errors import InputError
 from poremark.formats.results import Summary
+from poremark.support.errors import InputError
 from poremark.training.advice import ENOUGH_CHUNKS, more_signal
 from poremark.training.labels import CHUNK_RULES, READ_RULES
 

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from poremark.hardware import keep_freed_memory
-from poremark.network.config import Architecture
-from poremark.network.gpu import use_kernels
-from poremark.network.layers import Network
-from poremark.network.loss import crf_loss
-from poremark.parallel import map_threads
+from poremark.backends.gpu import use_kernels
+from poremark.backends.loss import crf_loss
+from poremark.model.config import Architecture
+from poremark.model.layers import Network
+from poremark.support.hardware import keep_freed_memory
+from poremark.support.parallel import map_threads
 from poremark.training.augmentation import augment
 from poremark.training.dataset import ChunkSet
 from poremark.training.evaluation import CalledChunk, call_chunk
@@ -46,7 +46,7 @@ class Passes:
         self._scores: Callable[[Network, torch.Tensor], torch.Tensor] = Network.__call__
         self._loss = crf_loss
         if use_kernels(architecture, device):
-            from poremark.network.gpu import loss, network
+            from poremark.backends.gpu import loss, network
 
             self._scores, self._loss = network.kernel_scores, loss.crf_loss
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark import dna
 from poremark.alignment.chaining import chain_hits, oriented
 from poremark.alignment.cigar import DELETION, INSERTION, MATCH, Hit
 from poremark.formats.calls import Call, Moves
 from poremark.formats.reference import Reference
-from poremark.intervals import Regions
 from poremark.reads.seen import read_key
-from poremark.seeding import stable_hash
+from poremark.support import dna
+from poremark.support.intervals import Regions
+from poremark.support.seeding import stable_hash
 from poremark.training.chunk_files import LabelledChunk
 from poremark.training.trimming import active_span
 

@@ -10,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from poremark.errors import reading
-from poremark.network.layers import Network
-from poremark.network.model import Model
-from poremark.outputs import atomic_file
-from poremark.progress import track
+from poremark.model.layers import Network
+from poremark.model.model import Model
+from poremark.support.errors import reading
+from poremark.support.outputs import atomic_file
+from poremark.support.progress import track
 from poremark.training.dataset import ChunkSet
 from poremark.training.evaluation import identity, mean_loss
 from poremark.training.gradients import Passes

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 
 from poremark.formats.results import Summary, plain
-from poremark.network.download import is_official_name
+from poremark.model.download import is_official_name
 
 
 def write_model_card(path: Path, training: Summary, held_out: Sequence[Summary] = ()) -> None:

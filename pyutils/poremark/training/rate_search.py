@@ -4,8 +4,8 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from poremark.network.config import Architecture
-from poremark.network.model import Weights
+from poremark.model.config import Architecture
+from poremark.model.model import Weights
 from poremark.training.loop import Schedule
 
 log = logging.getLogger(__name__)

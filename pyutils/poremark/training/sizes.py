@@ -4,9 +4,9 @@ import torch
 from torch import nn
 
 from poremark.formats.chemistry import Chemistry
-from poremark.network.config import Architecture, Convolution, Head, ModelConfig, Recurrent, Scaling
-from poremark.network.layers import Network
-from poremark.network.model import Model
+from poremark.model.config import Architecture, Convolution, Head, ModelConfig, Recurrent, Scaling
+from poremark.model.layers import Network
+from poremark.model.model import Model
 from poremark.training.names import SIZES
 
 

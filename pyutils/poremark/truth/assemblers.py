@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from poremark.errors import InputError
 from poremark.formats.fasta import Contig, read_contigs
-from poremark.programs import run_program
+from poremark.support.errors import InputError
+from poremark.support.programs import run_program
 
 HIFI, MATE_1, MATE_2, NANOPORE = "hifi.fasta", "mate_1.fastq", "mate_2.fastq", "nanopore.fastq"
 # Below this, counting every k-mer takes less memory than hifiasm's Bloom filter would.

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from poremark.dna import n50
-from poremark.errors import InputError, require_file
 from poremark.formats.fasta import Contig, read_contigs, write_contigs
 from poremark.formats.results import Summary, write_summary
-from poremark.outputs import atomic_folder, scratch_beside
-from poremark.programs import program_version
+from poremark.support.dna import n50
+from poremark.support.errors import InputError, require_file
+from poremark.support.outputs import atomic_folder, scratch_beside
+from poremark.support.programs import program_version
 from poremark.truth import assemblers
 from poremark.truth.assemblers import Resources
 from poremark.truth.read_sets import ReadCounts, copy_all, copy_hifi, copy_pairs

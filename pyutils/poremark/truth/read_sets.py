@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from poremark.errors import InputError
 from poremark.formats.calls import Call, read_call_file
-from poremark.quality import ERROR_RATE, phred
+from poremark.support.errors import InputError
+from poremark.support.quality import ERROR_RATE, phred
 
 log = logging.getLogger(__name__)
 

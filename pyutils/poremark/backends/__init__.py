@@ -1,0 +1,1 @@
+"""The ways to run a model: PyTorch, which defines the result, CPU integers, and Triton."""

@@ -1,0 +1,1 @@
+"""A model as a list of layers, with its ONT files, lineage, download and export."""

@@ -1,0 +1,97 @@
+"""Official models, fetched by name from ONT's download site into a cache."""
+
+import hashlib
+import logging
+import os
+import re
+import zipfile
+from importlib.resources import files
+from pathlib import Path
+
+from poremark.model.config import read_config
+from poremark.support.errors import InputError, reading
+from poremark.support.outputs import scratch_beside
+
+log = logging.getLogger(__name__)
+
+ONT_SITE = "https://cdn.oxfordnanoportal.com/software/analysis"
+MAX_ARCHIVE_BYTES = 4 << 30
+STARTER = "starter"
+
+
+def is_official_name(text: str) -> bool:
+    return bool(re.fullmatch(r"(res_)?dna_r[\w.]+@v?[\w.-]+", text, re.ASCII))
+
+
+def published_checksums() -> dict[str, str]:
+    """The SHA-256 of each model's archive, as listed in Dorado 0.9.6 and 1.4.0."""
+    lines = files("poremark.model").joinpath("official_models.tsv").read_text().splitlines()
+    return dict(line.split("\t") for line in lines)
+
+
+def locate_model(model: str, cache: Path | None = None, site: str | None = None) -> Path:
+    """The folder of a model given as a folder, as an official name, or as `starter` (the demo's)."""
+    if Path(model).is_dir():
+        return Path(model)
+    if model == STARTER:
+        return Path(str(files("poremark.simulation").joinpath("starter_model")))
+    if not is_official_name(model):
+        raise InputError(f"{model}: no such model folder, and not an official name like dna_r9.4.1_e8_hac@v3.3")
+    folder = (cache or Path(os.environ.get("POREMARK_MODEL_CACHE") or Path.home() / ".cache/poremark/models")) / model
+    if not folder.is_dir():
+        site = site or os.environ.get("DORADO_CDN_URL_OVERRIDE") or ONT_SITE
+        fetch_model(f"{site.rstrip('/')}/dorado/{model}.zip", folder, published_checksums().get(model))
+    return folder
+
+
+def fetch_model(url: str, folder: Path, checksum: str | None) -> None:
+    """Make `folder` appear only once its archive has passed every check."""
+    log.info("Downloading %s. ONT's licence applies to it.", url)
+    with scratch_beside(folder) as scratch:
+        archive = scratch / f"{folder.name}.zip"
+        digest = _download(url, archive)
+        if checksum and digest != checksum:
+            raise InputError(f"{url}: its SHA-256 is {digest}, not the {checksum} that ONT publishes")
+        unpacked = scratch / folder.name
+        try:
+            _unpack(archive, unpacked)
+            read_config(unpacked)
+        except InputError as error:
+            raise InputError(f"{url}: {str(error).replace(f'{scratch}/', '')}") from None
+        if not folder.exists():
+            unpacked.rename(folder)
+
+
+def _download(url: str, path: Path) -> str:
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    digest = hashlib.sha256()
+    try:
+        with urlopen(url, timeout=60) as response, path.open("wb") as file:
+            while block := response.read(1 << 20):
+                digest.update(block)
+                file.write(block)
+                if file.tell() > MAX_ARCHIVE_BYTES:
+                    raise InputError(f"{url}: is larger than the limit of {MAX_ARCHIVE_BYTES:,} bytes")
+    except (OSError, HTTPException) as error:
+        raise InputError(f"{url}: could not be downloaded ({error}); check the name, or give a model folder") from None
+    return digest.hexdigest()
+
+
+def _unpack(path: Path, folder: Path) -> None:
+    """Take only the config and tensors, by their base names, so that no entry can land outside the folder."""
+    folder.mkdir()
+    with reading(path, "a zip archive"), zipfile.ZipFile(path) as archive:
+        entries = [
+            entry
+            for entry in archive.infolist()
+            if re.fullmatch(r"config\.toml|\w[\w.]*\.tensor", Path(entry.filename).name)
+        ]
+        if sum(entry.file_size for entry in entries) > MAX_ARCHIVE_BYTES:
+            raise InputError(f"{path}: unpacks to more than the limit of {MAX_ARCHIVE_BYTES:,} bytes")
+        if len(entries) < 2:
+            raise InputError(f"{path}: holds no model")
+        for entry in entries:
+            entry.filename = Path(entry.filename).name
+            archive.extract(entry, folder)

@@ -1,0 +1,1 @@
+"""What any stage needs: errors, atomic outputs, disk stores, threads, progress and seeding."""
