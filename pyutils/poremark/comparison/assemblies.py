@@ -10,8 +10,8 @@ from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.assembly_errors import load_errors
 from poremark.comparison.pairs import NEGLIGIBLE, Counts, Outcome, Pair
 from poremark.comparison.ranking import order_by_errors, rank
-from poremark.comparison.spans import Integers, Spans
 from poremark.formats.summaries import AssemblyScores
+from poremark.support.spans import Integers, Spans
 
 # Errors in one window may have one cause. A short genome gets shorter windows, so that it has enough of them.
 _LEAST_WINDOW, _ENOUGH_WINDOWS = 20, 40

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from poremark.alignment.cigar import LARGE_GAP
-from poremark.comparison.spans import Integers, Spans
 from poremark.formats.summaries import AssemblyScores
+from poremark.support.spans import Integers, Spans
 
 _CONTIG_SPACING = 1 << 32
 # In a repeat, two assemblies can put the same gap at different places.

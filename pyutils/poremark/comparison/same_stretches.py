@@ -11,9 +11,9 @@ from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.filters import FilterEvidence, fair_counts
 from poremark.comparison.pairs import Counts
 from poremark.comparison.read_set import ReadSet
-from poremark.comparison.spans import Integers, Spans
 from poremark.formats.stretches import ReadStretches, load_error_positions
 from poremark.scoring.statistics import Values
+from poremark.support.spans import Integers, Spans
 
 # An alignment never ends in an error, which flatters whichever call ends first, and primers differ from the genome.
 _END_SHARE, _LEAST_END, _MOST_END = 12, 10, 30

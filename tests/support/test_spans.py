@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from poremark.comparison.spans import Spans
+from poremark.support.spans import Spans
 
 
 def positions(spans):
