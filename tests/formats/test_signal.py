@@ -1,7 +1,7 @@
 import random
-import shutil
 import uuid
 from dataclasses import replace
+from itertools import islice
 
 import h5py
 import numpy as np
@@ -90,10 +90,59 @@ def test_blow5_damaged_in_the_middle_loses_no_reads_unseen(data, tmp_path):
     assert "holed.blow5" in fails("poremark-ingest", tmp_path / "holed.blow5", "-o", tmp_path / "out")
 
 
-def test_repeated_reads_rna_and_mixed_chemistry_are_refused(data, simulated, tmp_path):
-    shutil.copy(simulated / "reads.pod5", tmp_path / "copy.pod5")
-    with pytest.raises(InputError, match="also in"):
-        by_id(simulated, tmp_path)
+def rewritten(simulated, path, change):
+    """The first three simulated reads, after `change` has been applied to each."""
+    with pod5.Reader(simulated / "reads.pod5") as reader, pod5.Writer(path) as writer:
+        for record in islice(reader.reads(), 3):
+            writer.add_read(change(record.to_read()))
+    return path
+
+
+def test_identical_copies_count_once_and_differing_ones_are_refused(simulated, tmp_path, caplog):
+    copy = rewritten(simulated, tmp_path / "copy.pod5", lambda read: read)
+    assert [read.read_id for read in read_signal([simulated, copy])] == list(by_id(simulated))
+    assert "3 identical copies" in caplog.text
+    other = rewritten(simulated, tmp_path / "other.pod5", lambda read: replace(read, signal=read.signal[::-1].copy()))
+    with pytest.raises(InputError, match=r"also in .*copy\.pod5, and the two differ"):
+        by_id(copy, other)
+
+
+def test_a_recovered_file_gets_the_current_that_was_measured(simulated, tmp_path):
+    def recover(read):
+        digitisation = read.run_info.adc_max - read.run_info.adc_min + 1
+        return replace(
+            read, calibration=pod5.Calibration(read.calibration.offset, read.calibration.scale * digitisation)
+        )
+
+    recovered = rewritten(simulated, tmp_path / "recovered.pod5", recover)
+    assert "corrected the calibration" in run("poremark-ingest", recovered, "-o", tmp_path / "out").stderr
+    sound = by_id(simulated)
+    with pod5.Reader(tmp_path / "out/shard_0000.pod5") as shard:
+        assert shard.num_reads == 3
+        for record in shard.reads():
+            np.testing.assert_allclose(record.signal_pa, sound[str(record.read_id)].picoamperes(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("calibration", [(0, 0), (0, -0.2), (0, np.nan), (np.nan, 0.2), (0, 1e7)])
+def test_an_impossible_calibration_is_refused(simulated, tmp_path, calibration):
+    rewritten(simulated, tmp_path / "a.pod5", lambda read: replace(read, calibration=pod5.Calibration(*calibration)))
+    with pytest.raises(InputError, match=r"a\.pod5.*calibration"):
+        by_id(tmp_path)
+
+
+def test_old_pod5_opens_from_a_folder_that_cannot_be_written(data, tmp_path):
+    result = run("poremark-ingest", data / "pod5-odd/old-format", "-o", tmp_path, cwd="/proc")
+    assert len(by_id(tmp_path)) == 10 and "Warning" not in result.stderr
+
+
+def test_a_read_name_that_is_no_uuid_gets_one_in_both_shard_and_index(tmp_path):
+    (tmp_path / "a.slow5").write_text(slow5_text().replace(str(uuid.UUID(int=1)), "S1_1!chr!0!200!+"))
+    run("poremark-ingest", tmp_path / "a.slow5", "-o", tmp_path / "out")
+    (row,) = table(tmp_path / "out/shard_0000.tsv")
+    assert by_id(tmp_path / "out")[row["read_id"]].signal.tolist() == [400, 500, 600]
+
+
+def test_rna_and_mixed_chemistry_are_refused(data, tmp_path):
     assert "RNA" in fails("poremark-ingest", data / "pod5-odd/pod5/rna004_130bps", "-o", tmp_path / "out")
     assert "another chemistry" in fails("poremark-ingest", data / "pod5-odd/blue-crab", "-o", tmp_path / "out")
     assert "no such file" in fails("poremark-ingest", tmp_path / "absent", "-o", tmp_path / "out")

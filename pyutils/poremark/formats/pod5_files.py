@@ -1,11 +1,14 @@
 """POD5, the format of current MinKNOW and of the pipeline's shards."""
 
+import tempfile
 import uuid
 from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
 
 import pod5
 
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import CONTEXT_TAGS, Run, SignalRead
 from poremark.support.errors import InputError, writing
@@ -16,9 +19,25 @@ _COPIED_FIELDS = (
 )  # fmt: skip
 
 
+@contextmanager
+def open_pod5(path: Path) -> Iterator[pod5.Reader]:
+    """A reader for a file of any POD5 version, even where the current folder is read-only."""
+    path = path.absolute()
+    with ExitStack() as stack:
+        try:
+            reader = pod5.Reader(path)
+        except RuntimeError as error:
+            # The library converts an old file's tables as it opens them, and always in the current folder.
+            if ".tmp_pod5" not in str(error):
+                raise
+            with chdir(stack.enter_context(tempfile.TemporaryDirectory())):
+                reader = pod5.Reader(path)
+        yield stack.enter_context(reader)
+
+
 def read_file(path: Path) -> Iterator[SignalRead]:
     runs: dict[str, Run] = {}
-    with pod5.Reader(path) as reader:
+    with open_pod5(path) as reader:
         for record in reader.reads():
             check_length(path, str(record.read_id), record.num_samples)
             read = pod5.Read(**{name: getattr(record, name) for name in _COPIED_FIELDS if hasattr(record, name)})
@@ -84,19 +103,16 @@ class Pod5Writer:
                 f"chemistry ({first.chemistry}); make each a sample of its own"
             )
         record = read.pod5_read or self._convert(read)
+        record.calibration = pod5.Calibration(read.offset, read.scale)
         # A POD5 file may describe each run only once, but a run's files can differ in details such as temperature.
         record.run_info = self._run_infos.setdefault(read.run.run_id, record.run_info)
         with writing(self._name, RuntimeError):
             self._writer.add_read(record)
 
     def _convert(self, read: SignalRead) -> pod5.Read:
-        try:
-            read_id = uuid.UUID(read.read_id)
-        except ValueError:
-            raise InputError(f"{read.source}: the read ID '{read.read_id}' is not a UUID, which POD5 needs") from None
         reason = pod5.EndReasonEnum.__members__.get(read.end_reason.upper(), pod5.EndReasonEnum.UNKNOWN)
         return pod5.Read(
-            read_id=read_id,
+            read_id=uuid.UUID(pod5_read_id(read.read_id)),
             pore=pod5.Pore(read.channel, read.mux, "not_set"),
             calibration=pod5.Calibration(read.offset, read.scale),
             read_number=read.read_number,

@@ -1,13 +1,18 @@
 """Reading raw signal in any supported format. Each format's library is imported only when it is needed."""
 
+import logging
+import zlib
 from collections.abc import Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
+from poremark.formats.calibration import sound_scale
 from poremark.formats.discovery import find_files
 from poremark.formats.signal_read import SignalRead
 from poremark.support.disk_store import SeenReads
 from poremark.support.errors import InputError, reading
+
+log = logging.getLogger(__name__)
 
 _READERS = {".pod5": "pod5_files", ".fast5": "fast5_files", ".slow5": "slow5_files", ".blow5": "slow5_files"}
 _KINDS = "POD5, FAST5, SLOW5 or BLOW5"
@@ -19,15 +24,21 @@ def find_signal_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def read_signal(paths: Iterable[Path]) -> Iterator[SignalRead]:
-    """Every read in the files and folders, one at a time. A repeated read ID, or no read at all, is an error."""
+    """Every read in the files and folders, once, with a sound calibration.
+
+    Identical copies of a read are passed over. Different reads with one ID, or no read at all, are an error.
+    """
     files = find_signal_files(paths)
     seen = SeenReads()
     for path in files:
         for read in _read_file(path):
-            seen.add(read.read_id, path)
-            yield read
+            if seen.is_new(read.read_id, path, zlib.crc32(read.signal.data)):
+                read.set_scale(sound_scale(path, read.scale, read.offset, read.run.digitisation))
+                yield read
     if not seen.reads:
         raise InputError(f"{files[0]}: holds no reads")
+    if seen.copies:
+        log.warning("Passed over %d identical copies of reads that were given more than once.", seen.copies)
 
 
 def check_length(path: Path, read_id: str, samples: int) -> None:

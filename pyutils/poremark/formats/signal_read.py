@@ -95,5 +95,8 @@ class SignalRead:
         # POD5 stores these in single precision. Rounding them always makes every format give the same calls.
         self.offset, self.scale = float(np.float32(self.offset)), float(np.float32(self.scale))
 
+    def set_scale(self, scale: float) -> None:
+        self.scale = float(np.float32(scale))
+
     def picoamperes(self) -> NDArray[np.float32]:
         return (self.signal.astype(np.float32) + np.float32(self.offset)) * np.float32(self.scale)

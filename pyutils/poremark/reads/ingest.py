@@ -7,6 +7,7 @@ from pathlib import Path
 
 from poremark.formats.chemistry import Chemistry
 from poremark.formats.pod5_files import Pod5Writer
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.results import table_writer
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
@@ -36,7 +37,7 @@ def ingest(signal: Sequence[Path], output: Path, shard_samples: int, prefix: str
 
 
 def index_row(read: SignalRead) -> tuple[object, ...]:
-    return read.read_id, len(read.signal), str(read.run.chemistry), read.source.name
+    return pod5_read_id(read.read_id), len(read.signal), str(read.run.chemistry), read.source.name
 
 
 def _numbered(reads: Iterable[SignalRead], shard_samples: int) -> Iterator[tuple[int, SignalRead]]:

@@ -71,14 +71,26 @@ class DiskStore(Generic[Value]):
 
 
 class SeenReads:
-    """Refuses a read that was met before, naming both of its files."""
+    """The reads met so far, so that each is used once."""
 
     def __init__(self) -> None:
         self.reads: DiskStore[int] = DiskStore()
+        self.copies = 0
         self._files: dict[object, int] = {}
 
-    def add(self, name: str, file: object) -> None:
+    def is_new(self, name: str, file: object, checksum: int) -> bool:
+        """False for a copy: a read whose name and 32-bit checksum were met before. Refuses a name that is reused."""
         number = self._files.setdefault(file, len(self._files))
-        if (earlier := self.reads.add(name, number)) is not None:
-            where = "twice in it" if earlier == number else f"also in {list(self._files)[earlier]}"
-            raise InputError(f"{file}: read {name} is {where}; give each read once")
+        if (earlier := self.reads.add(name, number << 32 | checksum)) is None:
+            return True
+        earlier_number, earlier_checksum = divmod(earlier, 1 << 32)
+        if earlier_checksum != checksum:
+            where = "twice in it" if earlier_number == number else f"also in {list(self._files)[earlier_number]}"
+            raise InputError(f"{file}: read {name} is {where}, and the two differ; give each read once")
+        self.copies += 1
+        return False
+
+    def add(self, name: str, file: object) -> None:
+        """Refuses any read that was met before."""
+        if not self.is_new(name, file, 0):
+            raise InputError(f"{file}: read {name} was given before; give each read once")
