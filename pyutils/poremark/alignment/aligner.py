@@ -1,12 +1,14 @@
 """Alignment to the reference with minimap2."""
 
-from itertools import chain
+import struct
+from functools import reduce
+from operator import iconcat
 from pathlib import Path
 
 import mappy
 import numpy as np
 
-from poremark.alignment.cigar import Hit
+from poremark.alignment.cigar import Cigar, Hit
 from poremark.formats.reference import Reference
 from poremark.formats.results import write_summary
 from poremark.support import dna
@@ -44,7 +46,7 @@ def _hits(index: mappy.Aligner, sequence: str) -> list[Hit]:
             reverse=found.strand < 0,
             query_start=found.q_st,
             query_end=found.q_en,
-            cigar=np.fromiter(chain.from_iterable(found.cigar), np.int64).reshape(-1, 2),
+            cigar=_as_array(found.cigar),
             secondary=not found.is_primary,
             matches=found.mlen,
             columns=found.blen,
@@ -52,6 +54,12 @@ def _hits(index: mappy.Aligner, sequence: str) -> list[Hit]:
         )
         for found in (index.map(sequence) if sequence else ())
     ]
+
+
+def _as_array(rows: list[list[int]]) -> Cigar:
+    """Twice as fast as NumPy's own conversions, which would take a thirtieth of all scoring."""
+    packed = bytearray(struct.pack(f"{2 * len(rows)}q", *reduce(iconcat, rows, [])))
+    return np.frombuffer(packed, np.int64).reshape(-1, 2)
 
 
 def _index_path(reference: Reference, preset: str) -> Path:

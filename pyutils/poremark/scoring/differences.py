@@ -84,16 +84,18 @@ def _mark_motifs(target: Codes, patterns: NDArray[np.int64]) -> tuple[NDArray[np
     """For each base: the motifs that hold it, and those that hold both it and the base before."""
     starts, inner_marks = np.zeros(len(target), np.int32), np.zeros(len(target), np.int32)
     longer_than = np.zeros(_MAX_MOTIF_LENGTH, np.int32)
-    one_hot = (np.uint8(1) << target).astype(np.uint8)
+    one_hot, misfits = np.empty_like(target), np.empty_like(target)
+    for i in range(len(target)):
+        one_hot[i] = 1 << (target[i] & 7)
     for pattern in patterns:
         bit, length = np.int32(1 << pattern[0]), pattern[1]
-        fits = np.ones(len(target) - length + 1, np.bool_)
+        misfits[:] = 0
         for offset in range(length):
-            allowed, bases = np.uint8(pattern[2 + offset]), one_hot[offset:]
-            for i in range(len(fits)):
-                fits[i] &= (bases[i] & allowed) != 0
-        for i in range(len(fits)):
-            starts[i] |= bit * np.int32(fits[i])
+            forbidden, bases = np.uint8(~pattern[2 + offset]), one_hot[offset:]
+            for i in range(len(target) - length + 1):
+                misfits[i] |= bases[i] & forbidden
+        for i in range(len(target) - length + 1):
+            starts[i] |= bit * np.int32(misfits[i] == 0)
         longer_than[:length] |= bit
     for offset in range(1, np.count_nonzero(longer_than)):
         inside, reaching = inner_marks[offset:], longer_than[offset]
@@ -115,7 +117,7 @@ def _differences(
     count, t, q = 0, FLANK, 0
     for row in range(len(cigar)):
         length, operation = cigar[row, 0], cigar[row, 1]
-        for i in range(length):
+        for i in range(_equal_bases(target, t, query, q, length) if operation == MATCH else 0, length):
             position, query_position = t + i * (operation != INSERTION), q + i * (operation != DELETION)
             if operation == MATCH and target[position] == query[query_position]:
                 continue
@@ -143,6 +145,14 @@ def _differences(
         t += length * (operation != INSERTION)
         q += length * (operation != DELETION)
     return table[:count].copy()
+
+
+@kernel(inline="always")
+def _equal_bases(target: Codes, t: int, query: Codes, q: int, limit: int) -> int:
+    same = 0
+    while same < limit and target[np.uintp(t + same)] == query[np.uintp(q + same)]:
+        same += 1
+    return same
 
 
 @kernel(inline="always")

@@ -139,11 +139,12 @@ def _count_runs(
     target: Codes, query: Codes, scored: NDArray[np.bool_], table: NDArray[np.int32], flip: bool, runs: Counts
 ) -> None:
     """A run's called length is its own, less the bases deleted or replaced in it, plus those added in or beside it."""
-    start = first_row = 0
-    for end in range(1, len(target)):
-        if target[end] == target[start]:
-            continue
-        if end - start >= MIN_HOMOPOLYMER and start > 0 and scored[start - 1] and scored[start] and scored[end]:
+    first_row = 0
+    for start in _run_starts(target):
+        end = start + MIN_HOMOPOLYMER
+        while end < len(target) - 1 and target[end] == target[start]:
+            end += 1
+        if scored[start - 1] and scored[start] and scored[end]:
             base, called, intact = target[start], end - start, True
             while first_row < len(table) and table[first_row, POSITION] < start:
                 first_row += 1
@@ -157,7 +158,17 @@ def _count_runs(
                     called -= row[POSITION] < end
             if intact:
                 runs[_as_sequenced(base, flip), min(end - start, _LONGEST_RUN), min(called, _LONGEST_RUN)] += 1
-        start = end
+
+
+@kernel(inline="always")
+def _run_starts(target: Codes) -> Counts:
+    """Where homopolymers start, after the first base. A branch here would be mispredicted at every few bases."""
+    starts, count, length = np.empty(len(target), np.int64), 0, 0
+    for i in range(1, len(target) - 1):
+        length = length * (target[i] == target[i - 1]) + 1
+        starts[count] = i + 1 - MIN_HOMOPOLYMER
+        count += length == MIN_HOMOPOLYMER
+    return starts[:count]
 
 
 @kernel

@@ -123,8 +123,8 @@ def _measure(
 
     def measure(batch: list[Call]) -> _Measured:
         tallies, profile, observations, cuts, delivered = [], ErrorProfile(motifs), [], [], 0
-        for call in batch:
-            hits = aligner.align(call.sequence)
+        # Aligning the whole batch first keeps minimap2 and the counting from evicting each other from the caches.
+        for call, hits in [(call, aligner.align(call.sequence)) for call in batch]:
             tally, read = ReadTally.of(call, hits), stable_hash(call.read_id)
             tally.overhang = overhang(tally.length, hits, reference.lengths)
             for hit in hits:
