@@ -24,7 +24,7 @@ def sample(tmp_path_factory):
         write_fasta(folder / "ref.fa", {"chr": genome}),
         "--call-set",
         calls,
-        "--survey",
+        "--placing-calls",
         calls,
     ]
 
@@ -121,7 +121,7 @@ def test_a_read_counts_as_inside_only_if_all_its_alignments_are(tmp_path):
     }
     calls, reference = write_fasta(tmp_path / "calls.fa", parts), write_fasta(tmp_path / "ref.fa", contigs)
     fates = select(
-        tmp_path / "out", ["--reference", reference, "--call-set", calls, "--survey", calls, "--role", "both"]
+        tmp_path / "out", ["--reference", reference, "--call-set", calls, "--placing-calls", calls, "--role", "both"]
     )
     lines = map(str.split, (tmp_path / "out/tested.bed").read_text().splitlines())
     held_out = {(name, at) for name, start, end in lines for at in range(int(start), int(end))}
@@ -171,7 +171,7 @@ def test_the_split_does_not_depend_on_how_many_reads_are_in_memory(tmp_path, mon
     genome = random_dna(rng, 60_000)
     reads = {f"r{number}": genome[rng.randrange(59_000) :][: rng.choice([500, 900])] for number in range(300)}
     calls, reference = write_fasta(tmp_path / "calls.fa", reads), write_fasta(tmp_path / "ref.fa", {"chr": genome})
-    options = Selection(call_sets=[calls], survey=[calls], role="both", target_depth=2)
+    options = Selection(call_sets=[calls], placing_calls=[calls], role="both", target_depth=2)
     select_reads(reference, tmp_path / "whole", options)
     monkeypatch.setattr(placements, "_READS_PER_BLOCK", 7)
     select_reads(reference, tmp_path / "blocks", options)

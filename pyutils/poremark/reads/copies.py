@@ -32,7 +32,7 @@ _KMERS_PER_WINDOW, _KMERS_PER_MARGIN = 16, 6
 _SLICE = 1_000_000
 
 
-def guard(
+def write_excluded_regions(
     reference_path: Path, tested_references: Sequence[Path], tested: Sequence[Path], output: Path, threads: int
 ) -> None:
     """`tested` has, for each test sample's reference, the BED file of the stretches on which it is scored."""

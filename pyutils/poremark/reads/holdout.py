@@ -7,25 +7,26 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.reads.placements import PlacedBlock, Placements, Spans, merged
+from poremark.reads.placements import PlacedBlock, Placements, union
 from poremark.support.dna import n50
+from poremark.support.spans import Spans
 
 # Under deep coverage, stretches much longer than the reads lose few reads across their edges.
 _READ_LENGTHS_PER_STRETCH = 20
-_ALL_LOTS = 2**63 - 1
+_HIGHEST_RANK = 2**63 - 1
 
 
 class _Draw(NamedTuple):
-    """What comes of drawing every read whose lot is at most `last_lot`."""
+    """What comes of drawing every read whose rank is at most `last_rank`."""
 
-    last_lot: int
+    last_rank: int
     reads: int
     stretches: Spans
     bases_inside: int
 
 
 def choose_held_out(placements: Placements, fraction: float) -> Spans:
-    """Stretches round reads drawn at random, until the reads inside them have about `fraction` of the aligned bases.
+    """Stretches around reads drawn at random, until the reads inside them have about `fraction` of the aligned bases.
 
     Only positions matter here, never how well a read was called. Starting from reads, and not from a grid, keeps long
     reads from being passed over where coverage is thin. Only testable reads count, and there must be one.
@@ -33,28 +34,28 @@ def choose_held_out(placements: Placements, fraction: float) -> Spans:
     lengths = Counter(chain.from_iterable(block.aligned_bases.tolist() for block in placements))
     total = sum(length * reads for length, reads in lengths.items())
     typical = n50(np.array(list(lengths)), np.array(list(lengths.values())))
-    covered, wanted = np.diff(merged(block.spans for block in placements)).sum(), fraction * total
+    covered, wanted = union(block.spans for block in placements).lengths.sum(), fraction * total
     size = round(min(_READ_LENGTHS_PER_STRETCH * typical, fraction * covered + typical) * (1 - covered / total))
 
-    too_few, enough = _draw(placements, -1, size), _draw(placements, _ALL_LOTS, size)
-    while min(enough.reads - too_few.reads, enough.last_lot - too_few.last_lot) > 1:
-        trial = _draw(placements, (too_few.last_lot + enough.last_lot) // 2, size)
+    too_few, enough = _draw(placements, -1, size), _draw(placements, _HIGHEST_RANK, size)
+    while min(enough.reads - too_few.reads, enough.last_rank - too_few.last_rank) > 1:
+        trial = _draw(placements, (too_few.last_rank + enough.last_rank) // 2, size)
         too_few, enough = (trial, enough) if trial.bases_inside < wanted else (too_few, trial)
     best = min((draw for draw in (too_few, enough) if draw.reads), key=lambda draw: abs(draw.bases_inside - wanted))
     # What no test read covers is not tested, so it stays available for training.
-    return merged(block.spans_of(block.within(best.stretches) & block.testable) for block in placements)
+    return union(block.spans_of(block.within(best.stretches) & block.testable) for block in placements)
 
 
-def _draw(placements: Placements, last_lot: int, size: int) -> _Draw:
+def _draw(placements: Placements, last_rank: int, size: int) -> _Draw:
     def drawn(block: PlacedBlock) -> NDArray[np.bool_]:
-        return (block.lots <= last_lot) & block.testable
+        return (block.ranks <= last_rank) & block.testable
 
     def spans(block: PlacedBlock) -> Spans:
         chosen = drawn(block)
-        return np.concatenate([block.spans_of(chosen), placements.stretches_round(block, chosen, size)])
+        return Spans.merged(block.spans_of(chosen), placements.stretches_around(block, chosen, size))
 
-    stretches, reads, inside = merged(map(spans, placements)), 0, 0
+    stretches, reads, inside = union(map(spans, placements)), 0, 0
     for block in placements:
         reads += int(drawn(block).sum())
         inside += int(block.aligned_bases[block.within(stretches) & block.testable].sum())
-    return _Draw(last_lot, reads, stretches, inside)
+    return _Draw(last_rank, reads, stretches, inside)

@@ -23,41 +23,34 @@ from poremark.support.intervals import Regions
 from poremark.support.parallel import batches, map_processes
 from poremark.support.progress import track
 from poremark.support.seeding import stable_hash
-
-# Rows of start and end.
-Spans = NDArray[np.int64]
+from poremark.support.spans import Spans
 
 _READS_PER_BLOCK = 50_000
 _SPAN_BYTES = 16
+NO_SPANS = Spans(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-def merged(parts: Iterable[Spans]) -> Spans:
-    """Sorted spans that neither overlap nor touch."""
-
-    def add(so_far: Spans, part: Spans) -> Spans:
-        starts, ends = (np.sort(np.append(so_far[:, side], part[:, side])) for side in (0, 1))
-        apart = starts[1:] > ends[:-1]
-        return np.column_stack([np.append(starts[:1], starts[1:][apart]), np.append(ends[:-1][apart], ends[-1:])])
-
-    return reduce(add, parts, np.empty((0, 2), np.int64))
+def union(parts: Iterable[Spans]) -> Spans:
+    """Merged one part at a time, so that memory does not grow with the number of reads."""
+    return reduce(Spans.merged, parts, NO_SPANS)
 
 
 class PlacedBlock:
-    """Arrays with an entry for each read. Its lot is its place in a random order.
+    """Arrays with an entry for each read. `ranks` put the reads in a random order.
 
     `seen` marks the reads that a trained model saw, and `on_seen_sequence` those that touch sequence which one saw.
     """
 
-    def __init__(self, packed_spans: Sequence[bytes], lots: Iterable[int], keys: Iterable[int]) -> None:
-        self.lots, self.keys = np.fromiter(lots, np.int64), np.fromiter(keys, np.int64)
-        self.seen, self.on_seen_sequence = np.zeros((2, len(self.lots)), np.bool_)
-        self.spans = np.frombuffer(b"".join(packed_spans), np.int64).reshape(-1, 2)
-        self._reads = np.repeat(np.arange(len(self.lots)), [len(spans) // _SPAN_BYTES for spans in packed_spans])
-        lengths = self.spans[:, 1] - self.spans[:, 0]
-        self.aligned_bases, self.longest, self.longest_start = np.zeros((3, len(self.lots)), np.int64)
+    def __init__(self, packed_spans: Sequence[bytes], ranks: Iterable[int], keys: Iterable[int]) -> None:
+        self.ranks, self.keys = np.fromiter(ranks, np.int64), np.fromiter(keys, np.int64)
+        self.seen, self.on_seen_sequence = np.zeros((2, len(self.ranks)), np.bool_)
+        self.spans = Spans(*np.frombuffer(b"".join(packed_spans), np.int64).reshape(-1, 2).T)
+        self._reads = np.repeat(np.arange(len(self.ranks)), [len(spans) // _SPAN_BYTES for spans in packed_spans])
+        lengths = self.spans.lengths
+        self.aligned_bases, self.longest, self.longest_start = np.zeros((3, len(self.ranks)), np.int64)
         np.add.at(self.aligned_bases, self._reads, lengths)
         np.maximum.at(self.longest, self._reads, lengths)
-        np.maximum.at(self.longest_start, self._reads, self.spans[:, 0] * (lengths == self.longest[self._reads]))
+        np.maximum.at(self.longest_start, self._reads, self.spans.starts * (lengths == self.longest[self._reads]))
 
     @property
     def testable(self) -> NDArray[np.bool_]:
@@ -65,13 +58,13 @@ class PlacedBlock:
         return (self.longest > 0) & ~self.seen & ~self.on_seen_sequence
 
     def spans_of(self, chosen: NDArray[np.bool_]) -> Spans:
-        return self.spans[chosen[self._reads]]
+        rows = chosen[self._reads]
+        return Spans(self.spans.starts[rows], self.spans.ends[rows])
 
     def within(self, stretches: Spans) -> NDArray[np.bool_]:
         """For each read, whether it aligns, and only inside these merged stretches."""
-        limits = np.append(0, stretches[:, 1])[np.searchsorted(stretches[:, 0], self.spans[:, 0], side="right")]
         inside = self.aligned_bases > 0
-        inside[self._reads[self.spans[:, 1] > limits]] = False
+        inside[self._reads[~stretches.hold(*self.spans)]] = False
         return inside
 
 
@@ -85,9 +78,11 @@ class Placements:
         self._origin_of_contig = dict(zip(self._contigs, self._origins.tolist(), strict=False))
         self._blocks: list[Path] = []
 
-    def place(self, reads: DiskStore, survey: Sequence[Path], surveyor: str | None, seed: int, threads: int) -> None:
+    def place(
+        self, reads: DiskStore, call_files: Sequence[Path], basecaller: str | None, seed: int, threads: int
+    ) -> None:
         """Secondary alignments are left out: `poremark-guard` deals with repeats."""
-        aligner, calls = Aligner(self._reference, threads=threads), ChosenCalls(survey, reads)
+        aligner, calls = Aligner(self._reference, threads=threads), ChosenCalls(call_files, reads)
         origins = self._origin_of_contig
 
         def packed_spans(call: Call) -> bytes:
@@ -101,10 +96,10 @@ class Placements:
         for aligned in track(map_processes(align, calls.batches(), threads), "Placing reads", "batches"):
             for read_id, spans in aligned:
                 found.extend(read_id, spans)
-        require_some_aligned(len(found), surveyor or calls.label, self._reference)
+        require_some_aligned(len(found), basecaller or calls.label, self._reference)
         for read_ids in batches(reads, _READS_PER_BLOCK):
-            lots = (stable_hash("held out", seed, read_id) for read_id in read_ids)
-            block = PlacedBlock([found.get(read_id) or b"" for read_id in read_ids], lots, map(read_key, read_ids))
+            ranks = (stable_hash("held out", seed, read_id) for read_id in read_ids)
+            block = PlacedBlock([found.get(read_id) or b"" for read_id in read_ids], ranks, map(read_key, read_ids))
             self._blocks.append(self._scratch / f"block{len(self._blocks)}")
             self._blocks[-1].write_bytes(pickle.dumps(block))
 
@@ -122,28 +117,28 @@ class Placements:
     def testable_stretches(self, exposure: Exposure) -> Spans:
         """The unseen stretches that hold a testable read, once that exposure is marked."""
         unseen = self._unseen(exposure)
-        used = np.zeros(len(unseen), np.bool_)
+        used = np.zeros(len(unseen.starts), np.bool_)
         for block in self:
-            used[np.searchsorted(unseen[:, 0], block.spans_of(block.testable)[:, 0], side="right") - 1] = True
-        return unseen[used]
+            used[np.searchsorted(unseen.starts, block.spans_of(block.testable).starts, side="right") - 1] = True
+        return Spans(unseen.starts[used], unseen.ends[used])
 
     def _unseen(self, exposure: Exposure) -> Spans:
         origins = self._origin_of_contig
         regions = exposure.regions.complement(self._reference.lengths)
         spans = [(origins[contig] + start, origins[contig] + end) for contig, start, end in regions]
-        return np.array(spans, np.int64).reshape(-1, 2)
+        return Spans(*np.array(spans, np.int64).reshape(-1, 2).T)
 
-    def stretches_round(self, block: PlacedBlock, chosen: NDArray[np.bool_], size: int) -> Spans:
+    def stretches_around(self, block: PlacedBlock, chosen: NDArray[np.bool_], size: int) -> Spans:
         """Of this size, each centred on a read's longest alignment as far as its contig allows."""
         starts = block.longest_start[chosen]
         contigs = self._contig_at(starts)
         low, high = self._origins[contigs], self._origins[contigs + 1] - 1
         firsts = np.maximum(low, np.minimum(starts + (block.longest[chosen] - size) // 2, high - size))
-        return np.column_stack([firsts, np.minimum(firsts + size, high)])
+        return Spans(firsts, np.minimum(firsts + size, high))
 
     def regions(self, spans: Spans) -> Regions:
-        contigs = self._contig_at(spans[:, 0])
-        local = (spans - self._origins[contigs, None]).tolist()
+        contigs = self._contig_at(spans.starts)
+        local = (np.column_stack(spans) - self._origins[contigs, None]).tolist()
         return Regions((self._contigs[contig], start, end) for contig, (start, end) in zip(contigs, local, strict=True))
 
     def _contig_at(self, positions: NDArray[np.int64]) -> NDArray[np.int64]:

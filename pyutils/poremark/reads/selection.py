@@ -13,7 +13,7 @@ from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import table_writer, write_summary
 from poremark.reads.holdout import choose_held_out
 from poremark.reads.manifest import DROPPED, MANIFEST_COLUMNS, TEST, TRAIN, VALIDATION, is_validation_read
-from poremark.reads.placements import Placements, Spans, merged
+from poremark.reads.placements import NO_SPANS, Placements
 from poremark.reads.sample_reads import called_reads, signal_reads
 from poremark.reads.trained_models import Exposure, TrainedModel, find_trained_models
 from poremark.support.disk_store import DiskStore
@@ -21,6 +21,7 @@ from poremark.support.errors import InputError
 from poremark.support.intervals import Regions
 from poremark.support.outputs import atomic_folder, scratch_beside
 from poremark.support.seeding import stable_hash
+from poremark.support.spans import Spans
 
 log = logging.getLogger(__name__)
 
@@ -53,15 +54,15 @@ class _Read(NamedTuple):
 class Selection:
     """The sample's reads are those of its signal's `indexes`, or without signal those in any of its `call_sets`.
 
-    `survey` holds one basecaller's calls, which place the reads on the genome. No read is tested that a trained model
-    among the `models` saw, or that lies on sequence which one saw. The names are those of models and calls in reports.
+    `placing_calls` are one basecaller's calls, which place the reads on the genome. No read is tested that a trained
+    model among the `models` saw, or that lies on sequence which one saw. The names are those used in reports.
     """
 
     sample: str | None = None
     indexes: Sequence[Path] = ()
     call_sets: Sequence[Path] = ()
-    survey: Sequence[Path] = ()
-    surveyor: str | None = None
+    placing_calls: Sequence[Path] = ()
+    placed_by: str | None = None
     role: str = TEST
     min_aligned_length: int = 0
     target_depth: float = 0.0
@@ -95,9 +96,9 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
         tested = Regions((contig, 0, length) for contig, length in reference.lengths.items() if options.role == TEST)
         threshold = options.min_aligned_length if options.filters else None
         with scratch_beside(folder / "placements") as scratch:
-            placements, held_out = Placements(reference, scratch), merged([])
+            placements, held_out = Placements(reference, scratch), NO_SPANS
             if places_reads:
-                placements.place(read_ids, _survey(options), options.surveyor, options.seed, options.threads)
+                placements.place(read_ids, _placing_calls(options), options.placed_by, options.seed, options.threads)
             exposure, untested = _keep_clear_of(recorded, placements, reference, options)
             if options.role == "both":
                 held_out = choose_held_out(placements, options.test_fraction)
@@ -122,7 +123,7 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
             "reads": len(read_ids),
             "removed": {rule: count for (_, rule), count in counts.items() if rule and count},
             **{f"{fate}_reads": counts[fate, ""] for fate in (TEST, TRAIN, VALIDATION)},
-            "selected_with": options.surveyor if places_reads else None,
+            "selected_with": options.placed_by if places_reads else None,
             "trained_models": [model.summary(model.basecaller not in untested) for model in trained],
             "untested_models": messages,
             "min_aligned_length": threshold,
@@ -138,10 +139,10 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
     log.info("%s: of %s reads, %s.", sample, f"{len(read_ids):,}", funnel)
 
 
-def _survey(options: Selection) -> Sequence[Path]:
-    if not (options.survey or options.call_sets):
-        raise InputError("selecting or splitting reads needs one basecaller's calls; give them with --survey")
-    return options.survey or options.call_sets[:1]
+def _placing_calls(options: Selection) -> Sequence[Path]:
+    if not (options.placing_calls or options.call_sets):
+        raise InputError("selecting or splitting reads needs one basecaller's calls; give them with --placing-calls")
+    return options.placing_calls or options.call_sets[:1]
 
 
 def _keep_clear_of(
@@ -149,11 +150,11 @@ def _keep_clear_of(
 ) -> tuple[Exposure, list[str]]:
     """Marks what the models saw, and gives it with the names of those that would leave nothing to test.
 
-    Those are passed over, so that the other basecallers can still be compared. The surveyor, which is the parent in
-    training, has the first claim.
+    Those are passed over, so that the other basecallers can still be compared. The basecaller that placed the reads,
+    which is the parent in training, has the first claim.
     """
     exposure, untested = Exposure(), []
-    for model in sorted(models, key=lambda model: model.basecaller != options.surveyor):
+    for model in sorted(models, key=lambda model: model.basecaller != options.placed_by):
         wider = exposure | Exposure.of(model, reference, options.threads)
         placements.mark(wider)
         if any((block.testable & (block.longest >= options.min_aligned_length)).any() for block in placements):
