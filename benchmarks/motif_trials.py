@@ -13,7 +13,7 @@ import typer
 from poremark.alignment.aligner import Aligner
 from poremark.formats.bed import read_bed
 from poremark.formats.reference import open_reference
-from poremark.report.training_verdict import MIN_CONFIRMING_ENRICHMENT
+from poremark.report.sections.adoption import MIN_CONFIRMING_ENRICHMENT
 from poremark.scoring.differences import MotifSet, compare
 from poremark.scoring.motifs import discover_motifs
 from poremark.scoring.named_motifs import motif_enrichment

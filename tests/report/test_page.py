@@ -2,13 +2,14 @@
 
 import math
 import shutil
-import tomllib
 from xml.etree import ElementTree
 
 import pytest
 from playwright.sync_api import sync_playwright
 
-from helpers import ROOT, summary, table
+from helpers import summary, table
+from poremark.report.collection import load_study
+from poremark.report.contents import gather_contents
 
 SAMPLE = '</script><img src=x onerror="window.hacked=1">'
 FORMULA, MARKUP, NUMERIC = "=1+1", '<a href="x">%{x}</a>', "01"
@@ -78,13 +79,15 @@ def plotted(page, figure, axis):
     return page.eval_on_selector(f"#figure-{figure} .plot", f"plot => plot.data.flatMap(trace => trace.{axis})")
 
 
-def test_every_figure_is_drawn(page):
-    catalogue = tomllib.loads("".join(p.read_text() for p in sorted(ROOT.glob("pyutils/poremark/report/catalogue/*"))))
+def test_every_figure_is_drawn(page, folder):
+    figures = [
+        figure for section in gather_contents(load_study([folder], None, None)).figures.values() for figure in section
+    ]
     marks = ".point, .points path, .js-line, .hm image, tbody tr"
     drawn = page.eval_on_selector_all(
         "figure:not([hidden])", f"boxes => boxes.filter(b => b.querySelector('{marks}')).map(b => b.id)"
     )
-    assert drawn == [f"figure-{figure['id']}" for section in catalogue.values() for figure in section]
+    assert drawn == [f"figure-{figure.id}" for figure in figures]
     assert len(drawn) > 30 and plotted(page, "barcodes", "x") == [12, 1]
 
 

@@ -16,11 +16,17 @@ if TYPE_CHECKING:
 
 
 class StoredResult(BaseModel):
-    """One result folder."""
+    """One result folder.
+
+    A report notes the top folder of its run, and the name that it was `published_as` if another run has a namesake.
+    """
 
     model_config = ConfigDict(frozen=True, protected_namespaces=())
 
     folder: Path
+    poremark_version: str
+    run_folder: Path | None = None
+    published_as: str | None = None
 
     @classmethod
     def of(cls, summary: Summary, folder: Path) -> Self:
@@ -35,11 +41,42 @@ class StoredResult(BaseModel):
         return read_frame(self.folder / f"{name}.tsv", columns or None)
 
 
-class CallingRecord(BaseModel):
-    """The model that made a set of calls, where poremark ran it."""
+class ReferenceFacts(BaseModel):
+    file: str
+    sha256: str
+    contigs: int
+    circular_contigs: int
+    bases: int
+    longest: int
+    n50: int
 
+
+class CallingRecord(BaseModel):
+    """What made a set of calls, where poremark ran it. The amounts are totals over its `tasks`."""
+
+    model_config = ConfigDict(protected_namespaces=())
+
+    tool: str
+    version: str | None
+    model: str | None
+    hardware: str
+    threads: int | None
+    seconds: float
+    tasks: int
+    bases: int
+    bases_per_second: float
+    samples_per_second: float | None = None
+    precision: str | None = None
     model_sha256: str | None = None
     trained: bool = False
+
+
+class QualityRegression(BaseModel):
+    """The line through the reads' reported accuracies, against their observed ones."""
+
+    slope: float | None
+    intercept: float | None
+    r_squared: float | None
 
 
 class ReadScores(StoredResult):
@@ -52,11 +89,56 @@ class ReadScores(StoredResult):
     scored_bases: int
     small_errors: int
     read_set_sha256: str
+    small_errors_by_class: dict[str, int]
+    aligned_reads: int
+    unaligned_reads: int
+    split_reads: int
+    median_identity: float | None
+    median_identity_low: float | None
+    median_identity_high: float | None
+    mean_identity: float | None
+    mean_identity_low: float | None
+    mean_identity_high: float | None
+    mean_acc: float | None
+    mean_acc_low: float | None
+    mean_acc_high: float | None
+    mean_iden: float | None
+    mean_iden_low: float | None
+    mean_iden_high: float | None
+    bases: int
+    n50: int
+    median_length: float | None
+    median_relative_length: float | None
+    aligned_fraction: float | None
+    median_quality: float | None
+    mean_quality: float | None
+    quality_regression: QualityRegression | None
+    pass_quality: float
+    pass_reads: int | None
+    pass_bases: int | None
+    pass_median_identity: float | None
+    fail_median_identity: float | None
+    duplex: bool
+    duplex_rate: float | None
+    reference: ReferenceFacts
+    minimap2_version: str
     speed: CallingRecord | None
+    # Reads that only other sets of calls have. A report adds them to a set that was scored alone.
+    reads_added_as_missing: int = 0
     # Whether the calls themselves say that a trained model made them.
     trained: bool = False
     # The read error rate at each named motif, over that elsewhere, with strain differences left out.
     motif_enrichment: dict[str, float | None] = {}
+
+
+class DuplexScores(ReadScores):
+    """Duplex calls are other reads than the simplex ones, so they are never ranked with them."""
+
+
+class MotifErrors(BaseModel):
+    motif: str
+    bases: int
+    errors: int
 
 
 class AssemblyScores(StoredResult):
@@ -70,11 +152,37 @@ class AssemblyScores(StoredResult):
     small_q_score: float | None
     small_q_score_low: float | None
     small_q_score_high: float | None
+    q_score: float | None
+    q_score_low: float | None
+    q_score_high: float | None
+    median_identity: float | None
+    median_identity_low: float | None
+    median_identity_high: float | None
+    identity: float | None
+    substitutions: int
+    errors_by_motif: dict[str, MotifErrors]
+    reference: ReferenceFacts
     reference_covered: float
+    missing_reference_bases: int
+    masked_bases: int
     unaligned_bases: int
     window: int
-    extra_copy_bases: int = 0
+    extra_copy_bases: int | None = None
     strand_disagreements: int | None = None
+
+    @property
+    def small_error_rate(self) -> float:
+        return self.small_errors / self.scored_bases
+
+    @property
+    def large_gap_bases(self) -> int:
+        return self.errors - self.small_errors
+
+    @property
+    def motif_enrichment(self) -> dict[str, float]:
+        """The error rate within each named motif that the genome has, over the rate everywhere."""
+        motifs = {name: motif for name, motif in self.errors_by_motif.items() if motif.bases and self.errors}
+        return {name: (m.errors / m.bases) / (self.errors / self.scored_bases) for name, m in motifs.items()}
 
     @property
     def lists_scored_stretches(self) -> bool:
@@ -91,9 +199,40 @@ class GivenModel(BaseModel):
 
 
 class Selection(StoredResult):
+    """`removed` counts the reads that each rule left out. `untested_models` says why each can have no score."""
+
     sample: str
     role: str
+    chemistry: str
+    test_reads: int
+    train_reads: int
+    validation_reads: int
+    removed: dict[str, int]
+    tested_bases: int
+    selected_with: str | None
+    min_aligned_length: int | None
+    reference: ReferenceFacts
+    contig_lengths: dict[str, int]
     trained_models: list[GivenModel] = []
+    untested_models: dict[str, str] = {}
+
+
+class TrainingFunnel(BaseModel):
+    """What became of one sample's reads, and of the chunks cut from them."""
+
+    reads: int
+    training_chunks: int
+    validation_chunks: int
+    removed_reads: dict[str, int]
+    removed_chunks: dict[str, int]
+
+
+class TrainingSettings(BaseModel):
+    epochs: float
+    batch_size: int
+    learning_rate: float
+    subsets: int
+    seed: int
 
 
 class Training(StoredResult):
@@ -103,7 +242,18 @@ class Training(StoredResult):
     model_sha256: str | None
     group: str | None
     parent_basecaller: str | None
-    funnels: dict[str, object]
+    funnels: dict[str, TrainingFunnel]
+    parent: str | None
+    parent_sha256: str | None
+    size: str | None
+    settings: TrainingSettings
+    training_chunks: int
+    validation_chunks: int
+    chunks_sha256: str | None
+    hardware: str
+    trained_share: float = 1
+    dorado_objections: list[str] = []
+    needs_dorado_0_9: bool = False
     ancestors: list[str] = []
     stock_model: str | None = None
     exported: bool = True

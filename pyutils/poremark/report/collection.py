@@ -4,52 +4,74 @@ import json
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from poremark.comparison.reads import BY_ERRORS
 from poremark.formats.results import Summary, read_summary
-from poremark.report.study import Result, Study, natural_order
+from poremark.formats.run_record import RunRecord
+from poremark.formats.step_summaries import AssembledTruth, BarcodeCounts, DepthTrials, Polishing
+from poremark.formats.summaries import AssemblyScores, DuplexScores, ReadScores, Selection, StoredResult, Training
+from poremark.report.study import Study, natural_order
 from poremark.scoring.statistics import q_value
 from poremark.support.errors import InputError, reading
 
 _SKIPPED_FOLDERS = ("earlier_runs", "work")
 _DUPLEX = " (duplex)"
-# The kinds that a report shows, each with the fields that show it to be whole.
-_KINDS = {
-    "reads": ("sample", "basecaller", "reads", "median_identity", "read_set_sha256", "reference"),
-    "assembly": ("sample", "basecaller", "stage", "small_errors", "reference"),
-    "depth": ("depths", "reference"),
-    "selection": ("sample", "role", "chemistry", "reference"),
-    "training": ("basecaller", "model_sha256", "funnels"),
-    "polishing": ("polisher",),
-    "barcodes": ("run", "shard", "counts"),
-    "truth": ("samples", "assembler"),
-    "run": ("runs",),
+# The kinds of result that a report shows, by the `kind` in their summary.
+_KINDS: dict[str, type[StoredResult]] = {
+    "reads": ReadScores,
+    "duplex": DuplexScores,
+    "assembly": AssemblyScores,
+    "depth": DepthTrials,
+    "selection": Selection,
+    "training": Training,
+    "polishing": Polishing,
+    "barcodes": BarcodeCounts,
+    "truth": AssembledTruth,
 }
+# An earlier report's summary, which marks the top folder of a run and records how it was made.
+_RUN = "run"
 _Q_SCORES = {"q_score": "errors", "small_q_score": "small_errors"}
 # These differ between two runs that computed the same thing.
 _INCIDENTAL = ("speed", "seconds", "hardware", "poremark_version", "reference")
 
 
+@dataclass(eq=False)
+class Result:
+    """A result folder as it is stored, under the folder of its `run`. Merging renames it, and then it is typed."""
+
+    kind: str
+    summary: Summary
+    folder: Path
+    run: Path
+
+    @property
+    def sample(self) -> str:
+        return self.summary.get("sample") or ""
+
+    @property
+    def basecaller(self) -> str:
+        return self.summary.get("basecaller") or ""
+
+    @property
+    def stage(self) -> str:
+        return self.summary.get("stage") or self.summary.get("polisher") or ""
+
+    def typed(self) -> StoredResult:
+        return _KINDS[self.kind].of(self.summary | {"run_folder": self.run}, self.folder)
+
+
 def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | None) -> Study:
     found = sorted((result for folder in folders for result in _search(folder)), key=lambda r: (r.run, r.folder))
-    names = _tell_apart([result for result in found if result.basecaller])
-    for result in found:
-        for model in result.summary.get("trained_models", []):
-            model["basecaller"] = names[result.run].get(model["basecaller"], model["basecaller"])
-    runs = [
-        _renamed(run, names[result.run]) for result in found if result.kind == "run" for run in result.summary["runs"]
-    ]
-    runs += [_read_run(run_file)] if run_file else []
-    runs = [json.loads(text) for text in sorted({json.dumps(run, sort_keys=True) for run in runs})]
-    found = _without_untested(found)
-    distinct = {_identity(result): result for result in reversed(found) if result.kind != "run"}
-    results = [distinct[key] for key in sorted(distinct, key=lambda key: [natural_order(part) for part in key])]
-    chosen = {run["settings"].get("headline") for run in runs} - {None}
-    study = Study(results, runs, headline or (chosen.pop() if len(chosen) == 1 else BY_ERRORS))
-    for sample in study.samples:
-        _require_one_truth(study.of("reads", "duplex", "assembly", "depth", sample=sample))
-    if not (study.samples or study.failures or study.of("training")):
+    names = _tell_apart(found)
+    runs = _run_records(found, names, run_file)
+    results = _distinct(_without_untested([result for result in found if result.kind != _RUN]))
+    _require_one_truth(results)
+    chosen = {run.settings.get("headline") for run in runs} - {None}
+    headline = headline or (str(chosen.pop()) if len(chosen) == 1 else BY_ERRORS)
+    study = Study([result.typed() for result in results], runs, headline)
+    if not (study.samples or study.failures or study.of(Training)):
         raise InputError(f"{', '.join(map(str, folders))}: no scored reads or assemblies here; give result folders")
     return study
 
@@ -77,38 +99,31 @@ def _search(top: Path) -> Iterator[Result]:
 def _load(folder: Path, run: Path) -> Result | None:
     summary = read_summary(folder)
     kind = str(summary.get("kind"))
-    if kind not in _KINDS:
+    if kind not in (*_KINDS, _RUN):
         return None
-    if absent := [field for field in _KINDS[kind] if field not in summary]:
-        raise InputError(f"{folder / 'summary.json'}: a result of kind {kind} needs the field {absent[0]}")
     if kind == "assembly" and summary.get("scored_bases"):
         # The first release stored a lower bound as the score of an assembly without errors.
         perfect = [score for score, errors in _Q_SCORES.items() if summary.get(errors) == 0]
         summary |= dict.fromkeys(perfect, q_value(0, summary["scored_bases"]))
     if summary.get("duplex"):
         kind, summary["basecaller"] = "duplex", summary["basecaller"].removesuffix(_DUPLEX) + _DUPLEX
-    return Result(kind, summary, folder, folder if kind == "run" else run)
+    return Result(kind, summary, folder, folder if kind == _RUN else run)
 
 
-def _read_run(path: Path) -> Summary:
-    with reading(path, "a run record"):
-        run = json.loads(path.read_text(encoding="utf-8"))
-        plan = run["plan"]
-        failures = [
-            {key: row.get(key) for key in ("sample", "basecaller", "stage", "message")}
-            for row in run.get("failures", [])
-        ]
-        return {
-            "nextflow_version": run.get("nextflow_version"),
-            "settings": dict(plan.get("settings", {})),
-            "samples": [{key: row.get(key) for key in ("name", "role", "group")} for row in plan.get("samples", [])],
-            "basecallers": [
-                {key: row.get(key) for key in ("name", "tool", "model", "args", "container")}
-                for row in plan.get("basecallers", [])
-            ],
-            "release_dates": dict(plan.get("release_dates", {})),
-            "failures": sorted(failures, key=str),
-        }
+def _run_records(found: Sequence[Result], names: dict[Path, dict[str, str]], run_file: Path | None) -> list[RunRecord]:
+    """Each distinct one once, in an order that does not depend on that of the folders."""
+    runs = [RunRecord.read(run_file)] if run_file else []
+    for result in found:
+        if result.kind == _RUN:
+            with reading(result.folder / "summary.json", "a report's summary"):
+                runs += [RunRecord.model_validate(run).renamed(names[result.run]) for run in result.summary["runs"]]
+    texts = {json.dumps(run.model_dump(), sort_keys=True) for run in runs}
+    return list(map(RunRecord.model_validate_json, sorted(texts)))
+
+
+def _distinct(results: Sequence[Result]) -> list[Result]:
+    distinct = {_identity(result): result for result in reversed(results)}
+    return [distinct[key] for key in sorted(distinct, key=lambda key: [natural_order(part) for part in key])]
 
 
 def _without_untested(results: list[Result]) -> list[Result]:
@@ -117,17 +132,22 @@ def _without_untested(results: list[Result]) -> list[Result]:
     return [r for r in results if (r.sample, r.summary.get("published_as", r.basecaller)) not in untested]
 
 
-def _require_one_truth(results: list[Result]) -> None:
-    truths = {result.summary["reference"]["sha256"]: result for result in results}
-    if len(truths) > 1:
-        described = [
-            f"{result.folder} ({result.summary['reference']['file']}, checksum {checksum[:8]})"
-            for checksum, result in list(truths.items())[:2]
-        ]
-        raise InputError(
-            f"sample {results[0].sample}: {' and '.join(described)} were scored against different truths, so they "
-            "cannot be compared; score against one reference, or give the samples different names"
-        )
+def _require_one_truth(results: Sequence[Result]) -> None:
+    first: dict[str, Result] = {}
+    for result in results:
+        if result.basecaller and "reference" in result.summary:
+            both = first.setdefault(result.sample, result), result
+            truths = [(each.folder, each.summary["reference"]["file"], _truth_of(each)) for each in both]
+            if _truth_of(both[0]) != _truth_of(result):
+                described = " and ".join(f"{folder} ({file}, checksum {sha[:8]})" for folder, file, sha in truths)
+                raise InputError(
+                    f"sample {result.sample}: {described} were scored against different truths, so they "
+                    "cannot be compared; score against one reference, or give the samples different names"
+                )
+
+
+def _truth_of(result: Result) -> str:
+    return result.summary.get("reference", {}).get("sha256", "")
 
 
 def _identity(result: Result) -> tuple[str, ...]:
@@ -137,7 +157,7 @@ def _identity(result: Result) -> tuple[str, ...]:
 
 def _content(result: Result) -> str:
     essential = {key: value for key, value in result.summary.items() if key not in _INCIDENTAL}
-    return json.dumps([essential, result.summary.get("reference", {}).get("sha256")], sort_keys=True)
+    return json.dumps([essential, _truth_of(result)], sort_keys=True)
 
 
 def _agree(results: Sequence[Result]) -> bool:
@@ -149,7 +169,8 @@ def _tell_apart(results: Sequence[Result]) -> dict[Path, dict[str, str]]:
     names: dict[Path, dict[str, str]] = defaultdict(dict)
     namesakes = defaultdict(list)
     for result in results:
-        namesakes[result.basecaller].append(result)
+        if result.basecaller:
+            namesakes[result.basecaller].append(result)
     for name, group in namesakes.items():
         if _agree(group):
             continue
@@ -164,6 +185,8 @@ def _tell_apart(results: Sequence[Result]) -> dict[Path, dict[str, str]]:
     for result in results:
         if parent := result.summary.get("parent_basecaller"):
             result.summary["parent_basecaller"] = names[result.run].get(parent, parent)
+        for model in result.summary.get("trained_models", []):
+            model["basecaller"] = names[result.run].get(model["basecaller"], model["basecaller"])
     return names
 
 
@@ -184,11 +207,3 @@ def _shortest_labels(folders: Sequence[Path]) -> list[str]:
         if len(set(labels)) == len(labels):
             return labels
     return [str(folder) for folder in folders]
-
-
-def _renamed(run: Summary, names: dict[str, str]) -> Summary:
-    return run | {
-        "release_dates": {names.get(name, name): date for name, date in run["release_dates"].items()},
-        "basecallers": [row | {"name": names.get(row["name"], row["name"])} for row in run["basecallers"]],
-        "failures": [row | {"basecaller": names.get(row["basecaller"], row["basecaller"])} for row in run["failures"]],
-    }

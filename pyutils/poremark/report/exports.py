@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import pandas as pd
 
-from poremark.comparison.sample import Comparisons, SampleComparison
+from poremark.comparison.sample import SampleComparison
 from poremark.comparison.trials import Trial
-from poremark.formats.results import Summary, write_frame, write_table
+from poremark.formats.results import Summary, read_summary, write_frame, write_summary, write_table
+from poremark.formats.summaries import Training
 from poremark.report import wording
+from poremark.report.contents import Contents
 from poremark.report.study import Study
 from poremark.scoring.statistics import TAIL
 from poremark.support.naming import identifier
@@ -49,14 +52,33 @@ _MULTIQC_SCALES = {
 }
 
 
-def write_tables(folder: Path, rows: Sequence[Summary], tables: Mapping[str, pd.DataFrame]) -> None:
+def write_exports(folder: Path, study: Study, contents: Contents) -> None:
+    _write_tables(folder, contents.summary_rows, contents.tables)
+    _write_multiqc(folder / "poremark_mqc.tsv", contents.summary_rows)
+    _write_model_cards(folder, study)
+    write_summary(folder, "run", _summary(study, contents))
+
+
+def _summary(study: Study, contents: Contents) -> Summary:
+    verdicts = {sample: list(map(asdict, found)) for sample, found in contents.findings.items()}
+    return {
+        "headline": study.headline,
+        "simulated_samples": study.simulated_samples,
+        "verdict": {"answer": contents.answer, "samples": verdicts},
+        "results": contents.summary_rows,
+        "methods": {"text": " ".join(contents.methods.paragraphs), "references": contents.methods.references},
+        "provenance": contents.provenance,
+        "runs": [run.model_dump() for run in study.runs],
+    }
+
+
+def _write_tables(folder: Path, rows: Sequence[Summary], tables: Mapping[str, pd.DataFrame]) -> None:
     columns = list(rows[0]) if rows else ["sample", "basecaller", "reads", "median_identity"]
     write_table(folder / "summary.tsv", columns, [row.values() for row in rows])
     (folder / "tables").mkdir()
     for name, table in tables.items():
         if len(table):
             write_frame(folder / "tables" / f"{name}.tsv", table)
-    _write_multiqc(folder / "poremark_mqc.tsv", rows)
 
 
 def _write_multiqc(path: Path, rows: Sequence[Summary]) -> None:
@@ -73,14 +95,15 @@ def _write_multiqc(path: Path, rows: Sequence[Summary]) -> None:
     path.write_text(_MULTIQC_HEADER + path.read_text(encoding="utf-8"), encoding="utf-8")
 
 
-def write_model_cards(folder: Path, study: Study, samples: Comparisons) -> None:
-    for model in study.trainings:
+def _write_model_cards(folder: Path, study: Study) -> None:
+    for model in study.of(Training):
         if model.exported:
-            trials = [(s, t) for s in samples.values() for t in s.trials if t.model.name == model.basecaller]
+            trials = [(s, t) for s in study.samples.values() for t in s.trials if t.model.name == model.basecaller]
             held_out = [_held_out_row(sample, trial) for sample, trial in trials if trial.model.held_out]
             home = folder / "models" / identifier(model.basecaller)
             home.mkdir(parents=True)
-            write_model_card(home / "model_card.md", study.one("training", "", model.basecaller).summary, held_out)
+            names = model.model_dump(include={"basecaller", "parent_basecaller"})
+            write_model_card(home / "model_card.md", read_summary(model.folder) | names, held_out)
 
 
 def _held_out_row(sample: SampleComparison, trial: Trial) -> Summary:

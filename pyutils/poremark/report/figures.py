@@ -1,49 +1,157 @@
-"""Choosing the figures of `catalogue/` that have data, and the tables that the page needs for them."""
+"""The kinds of figure that `static/charts.js` draws. Each shows one table, which is also what its download holds."""
 
-import tomllib
-from collections.abc import Mapping
-from importlib.resources import files
-
-import pandas as pd
+from dataclasses import asdict, dataclass
+from typing import Literal
 
 from poremark.formats.results import Summary
 
-HEADLINE_TITLES = {"errors": "Read accuracy", "median": "Median read identity", "mean": "Mean read accuracy"}
-_PARTS = ("scores", "training_and_inputs")
-Tables = Mapping[str, pd.DataFrame]
+# How `static/formats.js` shows a value. "identity" and "scaled" follow the reader's choice of percent or Phred.
+Format = Literal[
+    "text", "sequence", "flag", "date", "number", "count", "amount", "times", "q",
+    "percent", "share", "identity", "scaled",
+]  # fmt: skip
 
 
-def choose_figures(tables: Tables, headline: str) -> dict[str, list[Summary]]:
-    """By section. A figure's `samples` are those for which it has something to draw."""
-    text = "".join(files(__package__).joinpath(f"catalogue/{name}.toml").read_text(encoding="utf-8") for name in _PARTS)
-    sections: dict[str, list[Summary]] = {}
-    text = text.replace("{duplex measure}", HEADLINE_TITLES["mean" if headline == "mean" else "median"])
-    for section, figures in tomllib.loads(text.replace("{headline}", HEADLINE_TITLES[headline])).items():
-        for figure in figures:
-            table = tables[figure["table"]]
-            if len(table):
-                table = table.dropna(subset=_plotted_columns(figure))
-            if len(table) and ("needs" not in figure or table[figure["needs"]].nunique() > 1):
-                samples = None if figure.get("overall") else sorted(table["sample"].unique())
-                sections.setdefault(section, []).append(figure | {"samples": samples})
-    return sections
+@dataclass(frozen=True)
+class Measure:
+    """A column of the table, as an axis or in a listing. `interval` adds the columns that end in _low and _high."""
+
+    column: str
+    title: str = ""
+    format: Format = "text"
+    interval: bool = False
+    zero: bool = False
+    log: bool = False
 
 
-def _plotted_columns(figure: Summary) -> list[str]:
-    return [figure[axis]["column"] for axis in ("x", "y", "value") if "column" in figure.get(axis, {})]
+@dataclass(frozen=True)
+class Lookup:
+    """A value for each basecaller, from another table."""
+
+    table: str
+    column: str
+    title: str
 
 
-def embedded_tables(figures: list[Summary], tables: Tables) -> dict[str, pd.DataFrame]:
-    """A list that grows with the genome is cut short, and its figure's guide then says so."""
-    embedded: dict[str, pd.DataFrame] = {}
-    for figure in figures:
-        extras = [figure.get("bands"), *(figure[key]["table"] for key in ("tick", "legend_note") if key in figure)]
-        embedded |= {name: tables[name] for name in [figure["table"], *extras] if name and len(tables[name])}
-        if "most_rows" in figure:
-            whole = tables[figure["table"]]
-            embedded[figure["table"]] = whole.groupby("sample").head(figure["most_rows"])
-            if len(embedded[figure["table"]]) < len(whole):
-                figure["guide"] += (
-                    f" This page holds the first {figure['most_rows']}; tables/{figure['table']}.tsv has them all."
-                )
-    return embedded
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """`guide` says how to read it. It shows the chosen sample's rows, or all the rows if it is `overall`.
+
+    It is left out unless the column that it `needs` has two or more values.
+    """
+
+    id: str
+    title: str
+    guide: str
+    table: str
+    overall: bool = False
+    wide: bool = False
+    needs: str | None = None
+
+    @property
+    def plotted(self) -> list[str]:
+        """The columns without which a row is not drawn."""
+        return []
+
+    @property
+    def other_tables(self) -> list[str]:
+        return []
+
+    def for_script(self) -> Summary:
+        return asdict(self) | {"kind": type(self).__name__.lower(), "plotted": self.plotted}
+
+
+@dataclass(frozen=True, kw_only=True)
+class _InRows(Figure):
+    """A line of the figure for each value of the column `rows`, and within it a mark for each of `series`."""
+
+    x: Measure
+    rows: str = "basecaller"
+    series: str | None = None
+
+    @property
+    def plotted(self) -> list[str]:
+        return [self.x.column]
+
+
+class Dots(_InRows):
+    """Values as points, with their intervals."""
+
+
+class Bars(_InRows):
+    """Values as bars, with the series stacked."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Curves(Figure):
+    """A line for each basecaller; or a few large `points`; or a `cloud` of small ones.
+
+    A second, dashed line shows `dashed_column`, or the rows that have the column and value of `dashed_rows`.
+    An upright line ends each value of `boundaries`.
+    """
+
+    x: Measure
+    y: Measure
+    points: bool = False
+    cloud: bool = False
+    diagonal: bool = False
+    dashed_column: str | None = None
+    dashed_rows: tuple[str, str] | None = None
+    boundaries: str | None = None
+    legend_note: Lookup | None = None
+
+    @property
+    def plotted(self) -> list[str]:
+        return [self.x.column, self.y.column]
+
+    @property
+    def other_tables(self) -> list[str]:
+        return [self.legend_note.table] if self.legend_note else []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ridges(Figure):
+    """A histogram for each basecaller, of bins from `start` to `end`.
+
+    A `track` runs along the genome on one scale of heights, and is shaded where the table `bands` has rows.
+    """
+
+    x: Measure
+    y: Measure
+    tick: Lookup | None = None
+    track: bool = False
+    bands: str | None = None
+
+    @property
+    def plotted(self) -> list[str]:
+        return [self.y.column]
+
+    @property
+    def other_tables(self) -> list[str]:
+        return [name for name in (self.bands, self.tick.table if self.tick else None) if name]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matrix(Figure):
+    """A shaded cell for each basecaller and each value of `columns`. A star marks the rows in which `star` is true.
+
+    Shades go from zero to the largest value, or to `darkest` if that is larger; by "column", each has its own scale.
+    """
+
+    columns: str
+    value: Measure
+    shade: Literal["plain", "signed", "column"] = "plain"
+    darkest: float = 0
+    star: str | None = None
+
+    @property
+    def plotted(self) -> list[str]:
+        return [self.columns, self.value.column]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Listing(Figure):
+    """A sortable table, with `most_rows` of each sample at most."""
+
+    columns: list[Measure]
+    most_rows: int | None = None

@@ -3,15 +3,19 @@
 import base64
 import gzip
 import json
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 from markupsafe import Markup
 
 from poremark import __version__
 from poremark.formats.results import Summary, write_frame
-from poremark.report.figures import Tables, choose_figures, embedded_tables
+from poremark.report.contents import Contents
+from poremark.report.figures import Figure, Listing
+from poremark.report.section import Tables
 from poremark.report.study import Study
 from poremark.report.wording import CLASS_NAMES
 
@@ -24,20 +28,21 @@ _COLOURS = (
 )
 
 
-def render_page(study: Study, tables: Tables, content: Summary, scratch: Path) -> str:
-    """`content` goes to the template as it is. Figures are drawn in the browser, from the text of their tables."""
-    sections = choose_figures(tables, study.headline)
+def render_page(study: Study, contents: Contents, scratch: Path) -> str:
+    """Figures are drawn in the browser, from the text of their tables."""
+    tables = contents.tables
+    sections = {title: shown for title, all_of in contents.figures.items() if (shown := list(_shown(all_of, tables)))}
     figures = [figure for section in sections.values() for figure in section]
     texts = {}
-    for name, table in embedded_tables(figures, tables).items():
+    for name, table in _embedded((f for found in contents.figures.values() for f in found), tables).items():
         write_frame(scratch / f"{name}.tsv", table)
         texts[name] = (scratch / f"{name}.tsv").read_bytes().decode()
     colours = {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(study.basecallers)}
     data = {
         "figures": figures,
         "tables": texts,
-        "samples": study.samples,
-        "rankings": [list(content["leaderboards"][sample].rows) for sample in study.samples],
+        "samples": list(study.samples),
+        "rankings": [board.basecallers for board in contents.leaderboards.values()],
         "basecallers": list(colours.items()),
         "palette": _COLOURS,
         "classes": list(CLASS_NAMES.items()),
@@ -50,7 +55,8 @@ def render_page(study: Study, tables: Tables, content: Summary, scratch: Path) -
         undefined=jinja2.StrictUndefined,
     )
     return environment.get_template("report.html.j2").render(
-        content,
+        vars(contents),
+        first_sample=_first_sample(study),
         study=study,
         sections=sections,
         colours=colours,
@@ -60,6 +66,38 @@ def render_page(study: Study, tables: Tables, content: Summary, scratch: Path) -
         plotly=_asset("plotly", "package_data/plotly.min.js"),
         scripts=[_asset(__package__, f"static/{name}.js") for name in ("formats", "charts", "page")],
     )
+
+
+def _shown(figures: Iterable[Figure], tables: Tables) -> Iterator[Summary]:
+    """Those that have data, as the script takes them. `samples` are those for which there is something to draw."""
+    for figure in figures:
+        table = tables[figure.table]
+        table = table.dropna(subset=figure.plotted) if len(table) else table
+        if len(table) and (not figure.needs or table[figure.needs].nunique() > 1):
+            guide = figure.guide
+            if isinstance(figure, Listing) and len(_first_rows(figure, table)) < len(table):
+                guide += f" This page holds the first {figure.most_rows}; tables/{figure.table}.tsv has them all."
+            samples = None if figure.overall else sorted(table["sample"].unique())
+            yield figure.for_script() | {"samples": samples, "guide": guide}
+
+
+def _embedded(figures: Iterable[Figure], tables: Tables) -> dict[str, pd.DataFrame]:
+    embedded: dict[str, pd.DataFrame] = {}
+    for figure in figures:
+        embedded |= {name: tables[name] for name in [figure.table, *figure.other_tables] if len(tables[name])}
+        if isinstance(figure, Listing) and figure.table in embedded:
+            embedded[figure.table] = _first_rows(figure, tables[figure.table])
+    return embedded
+
+
+def _first_rows(figure: Listing, table: pd.DataFrame) -> pd.DataFrame:
+    return table.groupby("sample").head(figure.most_rows) if figure.most_rows else table
+
+
+def _first_sample(study: Study) -> str:
+    """The page opens on a sample that a model was trained for, if there is one."""
+    trained_on = [trial.sample for s in study.samples.values() for trial in s.trials if trial.model.inside_group]
+    return "".join([*trained_on, *study.samples][:1])
 
 
 def _packed(data: Summary) -> str:

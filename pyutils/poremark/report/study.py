@@ -1,125 +1,113 @@
-"""The results that one report covers."""
+"""The results that one report covers, and the comparisons of each sample's basecallers."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
-from poremark.comparison.sample import SampleResults
-from poremark.formats.results import CONSENSUS, PLAIN, Summary, read_frame
-from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, Training
+from poremark.comparison.sample import SampleComparison, SampleResults, compare_sample
+from poremark.formats.results import CONSENSUS, PLAIN, Summary
+from poremark.formats.run_record import Failure, RunRecord
+from poremark.formats.step_summaries import DepthTrials
+from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, StoredResult, Training
+from poremark.report.stored_reads import with_lacking_reads
 
 LABELS = ["sample", "basecaller"]
+Kind = TypeVar("Kind", bound=StoredResult)
+Scores = ReadScores | AssemblyScores | DepthTrials
 
 
-@dataclass(eq=False)
-class Result:
-    """One result folder, found under the folder of its `run`. Duplex calls have the kind "duplex"."""
-
-    kind: str
-    summary: Summary
-    folder: Path
-    run: Path
-
-    @property
-    def sample(self) -> str:
-        return self.summary.get("sample") or ""
-
-    @property
-    def basecaller(self) -> str:
-        return self.summary.get("basecaller") or ""
-
-    @property
-    def stage(self) -> str:
-        return self.summary.get("stage") or self.summary.get("polisher") or ""
-
-    def table(self, name: str, *columns: str) -> pd.DataFrame:
-        return read_frame(self.folder / f"{name}.tsv", columns or None)
-
-
-@dataclass
 class Study:
-    """`runs` holds the provenance of each pipeline run that contributed."""
+    """`runs` has a record of each pipeline run that contributed, and `headline` is the measure that ranks reads.
 
-    results: list[Result]
-    runs: list[Summary]
-    headline: str
+    `samples` has the comparisons of each sample with a score, by name.
+    """
 
-    def of(self, *kinds: str, sample: str | None = None, stage: str | None = None) -> list[Result]:
-        return [
-            result
-            for result in self.results
-            if result.kind in kinds and sample in (None, result.sample) and stage in (None, result.stage)
-        ]
+    def __init__(self, results: Sequence[StoredResult], runs: Sequence[RunRecord], headline: str) -> None:
+        self.results, self.runs, self.headline = results, runs, headline
+        scored = {result.sample for result in results if isinstance(result, ReadScores | AssemblyScores)}
+        self.samples = {name: self._compare(name) for name in sorted(scored, key=natural_order)}
+        self.results = list(map(self._completed, results))
 
-    def one(self, kind: str, sample: str, basecaller: str, stage: str | None = None) -> Result:
-        return next(r for r in self.of(kind, sample=sample, stage=stage) if r.basecaller == basecaller)
-
-    def typed(self, sample: str) -> SampleResults:
-        """What the comparison of one sample needs."""
-        return SampleResults(
+    def _compare(self, sample: str) -> SampleComparison:
+        results = SampleResults(
             name=sample,
             group=self.groups.get(sample),
-            reads=[ReadScores.of(r.summary, r.folder) for r in self.of("reads", sample=sample)],
-            assemblies=[AssemblyScores.of(r.summary, r.folder) for r in self.of("assembly", sample=sample)],
-            selections=[Selection.of(r.summary, r.folder) for r in self.of("selection", sample=sample)],
-            trainings=self.trainings,
+            reads=self.of(ReadScores, sample),
+            assemblies=self.of(AssemblyScores, sample),
+            selections=self.of(Selection, sample),
+            trainings=self.of(Training),
         )
+        return compare_sample(results, self.headline)
 
-    @cached_property
-    def trainings(self) -> list[Training]:
-        return [Training.of(result.summary, result.folder) for result in self.of("training")]
+    def _completed(self, result: StoredResult) -> StoredResult:
+        if type(result) is ReadScores:
+            return with_lacking_reads(result, self.samples[result.sample].reads.reads)
+        return result
 
-    def assemblies(self, sample: str | None = None, stage: str | None = CONSENSUS) -> list[Result]:
+    def of(self, kind: type[Kind], sample: str | None = None) -> list[Kind]:
+        """The results of exactly this kind, by sample and basecaller."""
+        found = [result for result in self.results if type(result) is kind]
+        return [result for result in found if sample in (None, getattr(result, "sample", None))]
+
+    def call_sets(self, sample: str | None = None) -> list[ReadScores]:
+        """The scores of simplex and of duplex calls."""
+        return [r for r in self.results if isinstance(r, ReadScores) and sample in (None, r.sample)]
+
+    def reads(self, sample: str) -> dict[str, ReadScores]:
+        """By basecaller."""
+        return {result.basecaller: result for result in self.of(ReadScores, sample)}
+
+    def assemblies(self, sample: str | None = None, stage: str | None = CONSENSUS) -> list[AssemblyScores]:
         """Those that are not empty."""
-        return [result for result in self.of("assembly", sample=sample, stage=stage) if result.summary["scored_bases"]]
+        return [r for r in self.of(AssemblyScores, sample) if r.scored_bases and stage in (None, r.stage)]
 
-    def polished(self, sample: str | None = None) -> list[Result]:
+    def polished(self, sample: str | None = None) -> list[AssemblyScores]:
         return [result for result in self.assemblies(sample, None) if result.stage not in (CONSENSUS, PLAIN)]
 
-    @cached_property
-    def samples(self) -> list[str]:
-        """Those with a score."""
-        return sorted({result.sample for result in self.of("reads", "duplex", "assembly")}, key=natural_order)
+    def setting(self, name: str) -> list[object]:
+        """The values that the runs gave a parameter."""
+        return [value for run in self.runs if (value := run.settings.get(name)) is not None]
+
+    def depth(self, reads: ReadScores) -> float:
+        """Aligned bases over the stretches of genome on which the sample is tested."""
+        tested = [selection.tested_bases for selection in self.of(Selection, reads.sample)]
+        return reads.scored_bases / (max(tested, default=0) or reads.reference.bases)
 
     @cached_property
     def basecallers(self) -> list[str]:
-        return sorted({result.basecaller for result in self.results} - {""}, key=natural_order)
+        return sorted({name for r in self.results if (name := getattr(r, "basecaller", None))}, key=natural_order)
+
+    @cached_property
+    def compared_basecallers(self) -> list[str]:
+        """Those with simplex reads or an assembly."""
+        scored: list[Scores] = [*self.of(ReadScores), *self.of(AssemblyScores)]
+        return sorted({result.basecaller for result in scored})
 
     @cached_property
     def release_dates(self) -> dict[str, str]:
-        return {name: date for run in self.runs for name, date in run["release_dates"].items()}
+        return {name: date for run in self.runs for name, date in run.release_dates.items()}
 
     @cached_property
-    def groups(self) -> dict[str, str | None]:
-        return {sample["name"]: sample["group"] for run in self.runs for sample in run["samples"] if sample["group"]}
+    def groups(self) -> dict[str, str]:
+        return {sample.name: sample.group for run in self.runs for sample in run.samples if sample.group}
 
-    @property
-    def failures(self) -> list[Summary]:
-        failures = [failure for run in self.runs for failure in run["failures"]]
-        noted = {(failure["sample"], failure["basecaller"]) for failure in failures}
+    @cached_property
+    def failures(self) -> list[Failure]:
+        failures = [failure for run in self.runs for failure in run.failures]
+        noted = {(failure.sample, failure.basecaller) for failure in failures}
         return failures + [
-            {"sample": selection.sample, "basecaller": name, "stage": "holding out", "message": message}
-            for selection in self.of("selection")
-            for name, message in selection.summary.get("untested_models", {}).items()
+            Failure(sample=selection.sample, basecaller=name, stage="holding out", message=message)
+            for selection in self.of(Selection)
+            for name, message in selection.untested_models.items()
             if (selection.sample, name) not in noted
         ]
 
-    @property
+    @cached_property
     def simulated_samples(self) -> list[str]:
-        return sorted({result.sample for result in self.of("selection") if "Simulated" in result.summary["chemistry"]})
-
-    def depth(self, reads: Result) -> float:
-        """Aligned bases over the stretches of genome on which the sample is tested."""
-        tested = [result.summary["tested_bases"] for result in self.of("selection", sample=reads.sample)]
-        return reads.summary["scored_bases"] / (max(tested, default=0) or reads.summary["reference"]["bases"])
-
-
-def small_error_rate(result: Result) -> float:
-    return result.summary["small_errors"] / result.summary["scored_bases"]
+        return sorted({selection.sample for selection in self.of(Selection) if "Simulated" in selection.chemistry})
 
 
 def natural_order(name: str) -> tuple[list[tuple[str, int]], str]:
@@ -127,14 +115,30 @@ def natural_order(name: str) -> tuple[list[tuple[str, int]], str]:
     return [(text, int(digits or -1)) for text, digits in re.findall(r"(\D*)(\d{0,18})", name.casefold())], name
 
 
-def stacked(results: Sequence[Result], name: str) -> pd.DataFrame:
+def row_of(result: Scores, *fields: str) -> Summary:
+    """The start of a table's row: the sample, the basecaller and these fields."""
+    return fields_of(result, *LABELS, *fields)
+
+
+def fields_of(record: object, *fields: str) -> Summary:
+    """Some of a record's fields, as cells of a table. They are empty if there is no record."""
+    return {field: None if record is None else getattr(record, field) for field in fields}
+
+
+def with_intervals(*fields: str) -> list[str]:
+    return [field + end for field in fields for end in ("", "_low", "_high")]
+
+
+def stacked(results: Iterable[Scores | Training], name: str) -> pd.DataFrame:
     """One table from every result that has it, with the columns `sample` and `basecaller` in front."""
-    tables = {(r.sample, r.basecaller): r.table(name) for r in results if (r.folder / f"{name}.tsv").exists()}
+    present = (result for result in results if (result.folder / f"{name}.tsv").exists())
+    tables = {(getattr(result, "sample", ""), result.basecaller): result.table(name) for result in present}
     filled = {key: table for key, table in tables.items() if len(table)}
     if not filled:
         return pd.DataFrame()
     return pd.concat(filled, names=[*LABELS, "row"]).droplevel("row").reset_index()
 
 
-def labels(result: Result) -> Summary:
-    return {"sample": result.sample, "basecaller": result.basecaller}
+def joined(tables: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    filled = [table for table in tables if len(table)]
+    return pd.concat(filled) if filled else pd.DataFrame()

@@ -1,29 +1,8 @@
-"""The answer: which basecaller to use for each sample, at what cost, and where it still goes wrong."""
+"""The page's headline, from the samples' own findings."""
 
-from poremark.comparison.sample import SampleComparison
-from poremark.report.assembly_verdict import assembly_finding
-from poremark.report.error_verdict import error_finding
-from poremark.report.figures import Tables
 from poremark.report.findings import ASSEMBLIES, EQUIVALENT, READS, Finding
-from poremark.report.read_verdict import read_finding, sample_finding
-from poremark.report.speed_verdict import speed_finding
 from poremark.report.study import Study
-from poremark.report.training_verdict import training_findings
 from poremark.report.wording import listed
-
-_KINDS = {READS: "reads", ASSEMBLIES: "assembly"}
-
-
-def sample_findings(study: Study, sample: SampleComparison, tables: Tables) -> list[Finding]:
-    findings = [
-        read_finding(study, sample),
-        assembly_finding(study, sample, tables),
-        *training_findings(study, sample, tables),
-        error_finding(study, sample, tables),
-        speed_finding(study, sample),
-        sample_finding(sample),
-    ]
-    return [finding for finding in findings if finding]
 
 
 def overall_headline(study: Study, findings: dict[str, list[Finding]]) -> str:
@@ -35,9 +14,8 @@ def overall_headline(study: Study, findings: dict[str, list[Finding]]) -> str:
         }
         # A winner says nothing against a basecaller that it did not meet.
         wins = {
-            (winner, r.basecaller) for sample, winner in choices.items() for r in study.of(_KINDS[topic], sample=sample)
+            (winner, loser) for sample, winner in choices.items() for loser in _met(study, sample, topic) - {winner}
         }
-        wins = {(winner, loser) for winner, loser in wins if winner != loser}
         unbeaten = set(choices.values()) - {loser for _, loser in wins}
         if any(win[::-1] in wins for win in wins) or (choices and not unbeaten):
             return f"The best basecaller for {topic.lower()} depends on the sample"
@@ -58,6 +36,11 @@ def overall_headline(study: Study, findings: dict[str, list[Finding]]) -> str:
     return _headline_without_winner(study, findings)
 
 
+def _met(study: Study, sample: str, topic: str) -> set[str]:
+    comparison = study.samples[sample]
+    return set((comparison.reads if topic == READS else comparison.assemblies).ranking.order)
+
+
 def _trade_offs(findings: dict[str, list[Finding]]) -> str:
     costly = [f for found in findings.values() for f in found if f.topic in (READS, ASSEMBLIES) and f.trade_off]
     if len(findings) == 1:
@@ -70,7 +53,7 @@ def _trade_offs(findings: dict[str, list[Finding]]) -> str:
 
 def _headline_without_winner(study: Study, findings: dict[str, list[Finding]]) -> str:
     main = [found[0].headline for found in findings.values() if found and found[0].topic in (READS, ASSEMBLIES)]
-    names = sorted({result.basecaller for result in study.of("reads", "assembly")})
+    names = study.compared_basecallers
     if set(main) == {EQUIVALENT}:
         return f"{listed(names, 3)} are equivalent in accuracy"
     if len(set(main)) == 1:

@@ -1,7 +1,7 @@
 """Numbers and lists as the report words them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from poremark.comparison.pairs import Pair
 from poremark.scoring.statistics import Estimate
@@ -15,6 +15,7 @@ CLASS_NAMES = {
     "other_insertion": "other insertion",
     "substitution": "substitution",
 }
+HEADLINE_TITLES = {"errors": "Read accuracy", "median": "Median read identity", "mean": "Mean read accuracy"}
 ABSENT = "–"
 _LISTED = 4
 _SMALL_CHANGE, _UNNOTICED_CHANGE, _UNNOTICED_YIELD = 0.1, 0.002, 0.005
@@ -54,6 +55,12 @@ def listed(names: Sequence[str], limit: int = _LISTED) -> str:
     if len(names) > limit:
         names = [*names[: limit - 1], f"{len(names) - limit + 1} others"]
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def every(names: Iterable[object]) -> str:
+    """Each distinct name, however many there are."""
+    distinct = sorted({str(name) for name in names if name is not None})
+    return listed(distinct, len(distinct))
 
 
 def points(gain: Estimate) -> str:

@@ -1,5 +1,5 @@
 "use strict";
-// Each kind of figure in catalogue/, as Plotly's traces and layout.
+// Each kind of figure in figures.py, as Plotly's traces and layout.
 // `view` gives the scale, the width, each basecaller's style, and the sample's rows of other tables.
 
 const INK = "#17212b", MUTED = "#566371", GRID = "#e9edf1";
@@ -47,7 +47,7 @@ function nameAxis(names, view) {
 }
 
 function rowNames(figure, rows, view) {
-  const column = figure.y?.column && figure.kind !== "ridges" ? figure.y.column : "basecaller";
+  const column = figure.rows ?? "basecaller";
   return [column, column === "basecaller" ? view.ranked(distinct(rows, column)) : distinct(rows, column)];
 }
 
@@ -156,7 +156,7 @@ function curves(figure, rows, view) {
         ...hover(sorted.map((row) => `${literal(name)}<br>${x.title}: ${literal(x.text(row[x.column]))}<br>${axis.title}: ${reading(axis, row)}`)),
       };
     };
-    const dashed = figure.dashed_rows ? where(own, figure.dashed_rows.column, figure.dashed_rows.value) : [];
+    const dashed = figure.dashed_rows ? where(own, ...figure.dashed_rows) : [];
     traces.push(curve(own.filter((row) => !dashed.includes(row)), y, false));
     if (dashed.length) traces.push(curve(dashed, y, true));
     if (figure.dashed_column) traces.push(curve(own, { ...y, column: figure.dashed_column }, true));
@@ -230,27 +230,27 @@ function ridges(figure, rows, view) {
 
 function matrix(figure, rows, view) {
   const value = measure(figure.value, view.scale), [, names] = rowNames(figure, rows, view);
-  const columns = distinct(rows, figure.x.column);
-  if (figure.x.column === "change") columns.sort();
+  const columns = distinct(rows, figure.columns);
+  if (figure.columns === "change") columns.sort();
   const numbers = (members) => members.map((row) => Number(row[value.column]));
-  const largest = Math.max(value.darkest ?? 0, ...extent(numbers(rows)).map(Math.abs)) || 1;
+  const largest = Math.max(figure.darkest, ...extent(numbers(rows)).map(Math.abs)) || 1;
   const shade = (row) => {
-    if (value.shade !== "column") return row[value.column] / largest;
+    if (figure.shade !== "column") return row[value.column] / largest;
     // The scale spans at least a halving of the error rate, so that near ties look alike.
-    const [low, high] = extent(numbers(where(rows, figure.x.column, row[figure.x.column])).map(phred));
+    const [low, high] = extent(numbers(where(rows, figure.columns, row[figure.columns])).map(phred));
     return 0.85 - (0.8 * (high - phred(Number(row[value.column])))) / Math.max(3, high - low);
   };
   const grid = (show) => names.map((name) => columns.map((column) => {
-    const row = rows.find((other) => other.basecaller === name && other[figure.x.column] === column);
+    const row = rows.find((other) => other.basecaller === name && other[figure.columns] === column);
     return row ? show(row) : null;
   }));
   const undecided = (row) => value.interval && !(row[`${value.column}_low`] * row[`${value.column}_high`] > 0);
-  const label = (row) => (undecided(row) ? `(${value.text(row[value.column])})` : value.text(row[value.column])) + (row[value.star] === "True" ? " *" : "");
+  const label = (row) => (undecided(row) ? `(${value.text(row[value.column])})` : value.text(row[value.column])) + (row[figure.star] === "True" ? " *" : "");
   const roomy = (view.width - 110) / columns.length >= 40;
   const trace = {
     type: "heatmap", z: grid((row) => (undecided(row) ? 0 : shade(row))), zmin: -1, zmax: 1, showscale: false, xgap: 2, ygap: 2, hoverongaps: false,
     colorscale: [[0, "#e8916f"], [0.5, "#f3f6f9"], [1, "#6aa5d8"]], text: grid(label).map((line) => line.map((text) => text ?? "")), texttemplate: roomy ? "%{text}" : "", textfont: { size: 11, color: "#111" },
-    ...hover(grid((row) => `${literal(row.basecaller)}, ${literal(row[figure.x.column])}<br>${reading(value, row)}`)),
+    ...hover(grid((row) => `${literal(row.basecaller)}, ${literal(row[figure.columns])}<br>${reading(value, row)}`)),
   };
   const xaxis = { ...nameAxis(columns, view), range: [-0.5, columns.length - 0.5], side: "top", ticks: "" };
   const result = layout((names.length > 8 ? 24 : 38) * names.length, { ...view, leastHeight: 0 }, [], { xaxis, yaxis: { ...nameAxis(names, view), ticks: "" } });

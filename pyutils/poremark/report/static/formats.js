@@ -47,7 +47,7 @@ const FORMATS = {
 };
 const TEXT_FORMATS = { flag: (text) => (text === "True" ? "yes" : "no"), date: String, sequence: String };
 
-// An axis or column of a figure in catalogue/, on the scale that the reader chose.
+// An axis or column of a figure in figures.py, on the scale that the reader chose.
 function measure(spec, scale) {
   const name = { identity: scale, scaled: scale === "phred" ? "q" : "wholePercent" }[spec.format] ?? spec.format;
   const format = FORMATS[name];

@@ -94,8 +94,7 @@ class Report {
   }
 
   plotted(figure) {
-    const columns = [figure.x, figure.y, figure.value].map((axis) => axis?.column).filter(Boolean);
-    return this.rows(figure.table, figure.overall).filter((row) => columns.every((column) => row[column] !== ""));
+    return this.rows(figure.table, figure.overall).filter((row) => figure.plotted.every((column) => row[column] !== ""));
   }
 
   chart(figure, leastHeight = 0) {
@@ -105,8 +104,8 @@ class Report {
   // A chart grows to the height of the one beside it.
   draw(figure) {
     const box = this.box(figure), target = box.lastElementChild;
-    if (figure.kind === "table") return target.replaceChildren(listing(figure, this.plotted(figure), this.view(figure)));
-    const beside = this.data.figures.find((other) => other !== figure && other.kind !== "table" && !this.box(other).hidden && this.box(other).offsetTop === box.offsetTop);
+    if (figure.kind === "listing") return target.replaceChildren(listing(figure, this.plotted(figure), this.view(figure)));
+    const beside = this.data.figures.find((other) => other !== figure && other.kind !== "listing" && !this.box(other).hidden && this.box(other).offsetTop === box.offsetTop);
     return Plotly.react(target, ...this.chart(figure, beside && this.chart(beside)[1].height), { displayModeBar: false, showTips: false });
   }
 
@@ -156,7 +155,7 @@ class Report {
       const [score, ...bounds] = cell.dataset.identities.split(" ").map((identity) => FORMATS.phred.text(Number(identity)));
       [value.textContent, note.textContent] = scale === "percent" ? cell.inPercent : [score, bounds.join("–").replaceAll("Q", "")];
     }
-    this.refresh((figure) => [figure.x, figure.y, figure.value, ...(figure.columns ?? [])].some((axis) => ["identity", "scaled"].includes(axis?.format)));
+    this.refresh((figure) => [figure.x, figure.y, figure.value, ...[figure.columns].flat()].some((axis) => ["identity", "scaled"].includes(axis?.format)));
   }
 
   async download(figure, format) {

@@ -1,19 +1,19 @@
 """Whether to train a model, and once one is trained, whether to adopt it."""
 
+from collections.abc import Iterable, Iterator
 from pathlib import PurePosixPath
 
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.sample import SampleComparison
-from poremark.comparison.trials import Trial
+from poremark.comparison.trials import TrainedModel, Trial
 from poremark.formats.results import CONSENSUS
-from poremark.formats.summaries import ReadScores, Training
-from poremark.report import cautions, wording
-from poremark.report.assembly_tables import motif_rows
-from poremark.report.assembly_verdict import compared_assemblies
-from poremark.report.error_verdict import motifs_of
-from poremark.report.figures import Tables
-from poremark.report.findings import BAD, GOOD, TRAINING, Finding
-from poremark.report.read_verdict import compared_reads
+from poremark.formats.summaries import AssemblyScores, ReadScores, Training
+from poremark.report import wording
+from poremark.report.findings import ASSEMBLIES, BAD, GOOD, READS, TRAINING, Finding
+from poremark.report.section import Section
+from poremark.report.sections.assemblies import compared_assemblies
+from poremark.report.sections.errors import motifs_of
+from poremark.report.sections.reads import compared_reads
 from poremark.report.study import Study
 from poremark.report.wording import listed, share
 from poremark.support.naming import identifier
@@ -25,22 +25,42 @@ _ENOUGH_FOR_MOTIFS = 1_000_000
 _CONSENSUS_FAILED = "This rests on reads alone: a consensus failed, so the model could still be worse for assemblies."
 
 
-def training_findings(study: Study, sample: SampleComparison, tables: Tables) -> list[Finding]:
-    """Of the sample's own group's model if it has one; else of the trained model that does best on it."""
-    order = sample.reads.ranking.order
-    withheld = [model for model in study.trainings if not model.exported]
-    own_withheld = [model for model in withheld if model.is_for(sample.name, study.groups.get(sample.name))]
-    own = [trial for trial in sample.trials if trial.model.inside_group]
-    best = sorted(sample.trials, key=lambda trial: (not trial.adopt, order.index(trial.model.name)))[:1]
-    found = [_adoption(study, sample, trial) for trial in own or best]
-    found += map(_withheld, own_withheld or ([] if found else withheld[:1]))
-    if found:
-        return found
-    if not study.trainings and (causes := [row["message"] for row in study.failures if row["stage"] == "training"]):
-        return [Finding(TRAINING, "Training failed", list(dict.fromkeys(filter(None, causes))), tone=BAD)]
-    if order and order[0] not in sample.trained:
-        return [_outlook(study, sample.reads.reads.results[order[0]], tables)]
-    return []
+class Adoption(Section):
+    title = TRAINING
+
+    def findings(self, sample: SampleComparison) -> list[Finding]:
+        """Of the sample's own group's model if it has one; else of the trained model that does best on it."""
+        study, order, models = self.study, sample.reads.ranking.order, self.study.of(Training)
+        withheld = [model for model in models if not model.exported]
+        own_withheld = [model for model in withheld if model.is_for(sample.name, study.groups.get(sample.name))]
+        own = [trial for trial in sample.trials if trial.model.inside_group]
+        best = sorted(sample.trials, key=lambda trial: (not trial.adopt, order.index(trial.model.name)))[:1]
+        found = [_adoption(study, sample, trial) for trial in own or best]
+        found += map(_withheld, own_withheld or ([] if found else withheld[:1]))
+        if found:
+            return found
+        if not models and (causes := [failure.message for failure in study.failures if failure.stage == "training"]):
+            return [Finding(TRAINING, "Training failed", list(dict.fromkeys(filter(None, causes))), tone=BAD)]
+        if order and order[0] not in sample.trained:
+            return [_outlook(sample, sample.reads.reads.results[order[0]])]
+        return []
+
+    def cautions(self, sample: SampleComparison, topic: str) -> Iterator[str]:
+        ranked = {READS: sample.reads.ranking.order, ASSEMBLIES: sample.assemblies.ranking.order}.get(topic, [])
+        return _about_holding_out(model for name, model in sample.trained.items() if name in ranked)
+
+
+def _about_holding_out(models: Iterable[TrainedModel]) -> Iterator[str]:
+    for model in models:
+        if model.held_out:
+            continue
+        if model.training and model.training.has_record:
+            yield f"{model.name} may have been trained on these reads: no result here shows that they were held out."
+        else:
+            yield (
+                f"{model.name} is a trained model, but no full record of what it saw came with it, so holding out "
+                "cannot be checked. If it saw these reads or this genome, it looks better than it is."
+            )
 
 
 def _withheld(model: Training) -> Finding:
@@ -50,26 +70,12 @@ def _withheld(model: Training) -> Finding:
     return Finding(TRAINING, f"Keep {kept}: training did not help", sentences, choice=model.parent_basecaller)
 
 
-def _outlook(study: Study, reads: ReadScores, tables: Tables) -> Finding:
+def _outlook(sample: SampleComparison, reads: ReadScores) -> Finding:
     evidence = []
-    if motifs := motifs_of(reads.sample, reads.basecaller, tables):
+    if motifs := motifs_of(reads):
         evidence.append(f"The reads of {reads.basecaller} go wrong more often at {listed(motifs, 3)}.")
-    for assembly in study.assemblies(reads.sample):
-        errors = assembly.summary["errors"]
-        # Real differences from the reference gather at motifs too. Only the reads can tell those from errors.
-        enriched = [
-            row
-            for row in motif_rows(assembly)
-            if row["enrichment"] >= _MIN_ENRICHMENT
-            and row["errors"] >= max(_MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE * errors)
-            and (reads.motif_enrichment.get(row["name"]) or 0) >= MIN_CONFIRMING_ENRICHMENT
-        ]
-        if enriched and assembly.basecaller == reads.basecaller:
-            row = max(enriched, key=lambda row: row["enrichment"])
-            evidence.append(
-                f"{share(row['errors'] / errors)} of the consensus errors of {reads.basecaller} are at {row['name']} "
-                f"sites, {row['enrichment']:.0f} times their share of the genome."
-            )
+    if assembly := sample.consensus.results.get(reads.basecaller):
+        evidence += _motif_in_consensus(assembly, reads)
     if evidence:
         advice = "Errors tied to a motif are what training removes best; run again with --train."
         return Finding(TRAINING, "Training is likely to help", [*evidence, advice], tone=GOOD)
@@ -81,6 +87,23 @@ def _outlook(study: Study, reads: ReadScores, tables: Tables) -> Finding:
         "Training can still bring a general gain, which only a run with --train can measure.",
     ]
     return Finding(TRAINING, "No particular sign that training would help", sentences)
+
+
+def _motif_in_consensus(assembly: AssemblyScores, reads: ReadScores) -> Iterator[str]:
+    """Real differences from the reference gather at motifs too. Only the reads can tell those from errors."""
+    enriched = {
+        name: enrichment
+        for name, enrichment in assembly.motif_enrichment.items()
+        if enrichment >= _MIN_ENRICHMENT
+        and assembly.errors_by_motif[name].errors >= max(_MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE * assembly.errors)
+        and (reads.motif_enrichment.get(name) or 0) >= MIN_CONFIRMING_ENRICHMENT
+    }
+    if enriched:
+        name = max(enriched, key=enriched.__getitem__)
+        yield (
+            f"{share(assembly.errors_by_motif[name].errors / assembly.errors)} of the consensus errors of "
+            f"{reads.basecaller} are at {name} sites, {enriched[name]:.0f} times their share of the genome."
+        )
 
 
 def _adoption(study: Study, sample: SampleComparison, trial: Trial) -> Finding:
@@ -95,10 +118,10 @@ def _adoption(study: Study, sample: SampleComparison, trial: Trial) -> Finding:
     ]
     if model.training and model.training.advice and not trial.adopt:
         finding.sentences.append(model.training.advice)
-    finding.cautions += cautions.about_holding_out([model])
+    finding.cautions += _about_holding_out([model])
     finding.cautions += [_CONSENSUS_FAILED] * _consensus_failed(study, trial)
     if trial.adopt and model.training:
-        _add_use(finding, study, trial)
+        _add_use(finding, model.training, sample.name in study.simulated_samples)
     return finding
 
 
@@ -131,8 +154,8 @@ def _decide(sample: SampleComparison, trial: Trial) -> Finding:
 def _consensus_failed(study: Study, trial: Trial) -> bool:
     compared = (trial.reads.first, trial.reads.second)
     return not trial.assemblies and any(
-        row["sample"] == trial.sample and row["basecaller"] in compared and CONSENSUS in (row["stage"] or "")
-        for row in study.failures
+        failure.sample == trial.sample and failure.basecaller in compared and CONSENSUS in (failure.stage or "")
+        for failure in study.failures
     )
 
 
@@ -144,17 +167,16 @@ def _dcm_change(sample: SampleComparison, trial: Trial) -> list[str]:
     return [f"Errors at Dcm sites go from {before:,} to {after:,}."] * (max(before, after) >= _MIN_MOTIF_ERRORS)
 
 
-def _add_use(finding: Finding, study: Study, trial: Trial) -> None:
-    summary = study.one("training", "", trial.model.name).summary
-    if summary["dorado_objections"]:
-        finding.cautions.append(f"Dorado would not run it as poremark does: {'; '.join(summary['dorado_objections'])}.")
-    folder = PurePosixPath("models", identifier(summary.get("published_as", trial.model.name)), "model")
+def _add_use(finding: Finding, model: Training, simulated: bool) -> None:
+    if model.dorado_objections:
+        finding.cautions.append(f"Dorado would not run it as poremark does: {'; '.join(model.dorado_objections)}.")
+    folder = PurePosixPath("models", identifier(model.published_as or model.basecaller), "model")
     finding.command = (
         f"poremark-basecall {folder} pod5/ -o calls.bam"
-        if summary["dorado_objections"]
+        if model.dorado_objections
         else f"dorado basecaller {folder} pod5/ > calls.bam"
     )
-    if trial.sample in study.simulated_samples:
+    if simulated:
         finding.cautions.append("This model knows only the simulated pore.")
-    elif summary["needs_dorado_0_9"] and not summary["dorado_objections"]:
+    elif model.needs_dorado_0_9 and not model.dorado_objections:
         finding.cautions.append("Use Dorado 0.9.6 or earlier: later releases dropped this chemistry.")

@@ -1,0 +1,317 @@
+"""Which basecaller to use for assemblies."""
+
+import math
+from collections.abc import Iterator
+
+import pandas as pd
+
+from poremark.alignment.cigar import LARGE_GAP
+from poremark.comparison.pairs import Pair
+from poremark.comparison.sample import SampleComparison
+from poremark.formats.results import CONSENSUS, PLAIN, Summary
+from poremark.formats.summaries import AssemblyScores, ReadScores
+from poremark.report import wording
+from poremark.report.citations import Citations
+from poremark.report.figures import Bars, Curves, Dots, Figure, Measure
+from poremark.report.findings import ASSEMBLIES, Finding, among_many, decision
+from poremark.report.leaderboard import Cell, Column
+from poremark.report.pair_rows import gain_cells, paired_row
+from poremark.report.section import Section, Tables
+from poremark.report.study import Study, row_of, with_intervals
+from poremark.report.wording import counted, every, listed, percent, share
+from poremark.scoring.statistics import TAIL, Estimate
+
+# A consensus needs this depth, and must be this long to say anything about the reference or the errors.
+THIN_DEPTH, TELLING_CONSENSUS = 20, 10_000
+_NOTABLE_BASES = 500
+_LOW_COVERAGE = 0.9
+_SMALL_GENOME = 50_000
+
+
+class Assemblies(Section):
+    title = ASSEMBLIES
+
+    def tables(self) -> Tables:
+        study = self.study
+        return {
+            "consensus_accuracy": pd.DataFrame(accuracy_row(study, scores) for scores in study.assemblies()),
+            "plain_consensus": pd.DataFrame(
+                row_of(scores, "scored_bases", "small_errors", "strand_disagreements")
+                | {"errors_per_mb": 1e6 * scores.small_error_rate}
+                for scores in study.assemblies(stage=PLAIN)
+            ),
+            "paired_consensus": pd.DataFrame(
+                paired_row(name, pair, gain_cells(pair, "fewer_errors_per_mb", "windows", 1e6))
+                | {"stage": sample.assemblies.results[pair.second].stage}
+                | dict(zip(("leader_large_gap_bases", "large_gap_bases"), pair.large_gap_bases, strict=True))
+                for name, sample in study.samples.items()
+                for pair in sample.assemblies.ranking.pairs
+            ),
+        }
+
+    def figures(self) -> list[Figure]:
+        return [
+            Dots(
+                id="consensus-accuracy",
+                title="Consensus accuracy",
+                guide="Ten more is ten times fewer small errors. Bars are 95% intervals; a triangle has no error, and"
+                " is drawn as if it had half of one.",
+                table="consensus_accuracy",
+                x=Measure("small_q_score", "Consensus Q, before polishing", "q", interval=True),
+            ),
+            Dots(
+                id="paired-consensus",
+                title="Lead of the best, on the same bases",
+                guide="Extra errors where both cover the genome, in the plain consensus if there is one. Where a bar "
+                "reaches zero, the leader is not shown to be better.",
+                table="paired_consensus",
+                x=Measure("fewer_errors_per_mb", "More errors per Mb than {leader}", "count", interval=True, zero=True),
+            ),
+            Bars(
+                id="plain-consensus",
+                title="Errors in a plain consensus",
+                guide="Every read votes alike here, as in the assemblers that labs run, so this consensus decides the"
+                " verdict.",
+                table="plain_consensus",
+                x=Measure("errors_per_mb", "Small errors per Mb", "count"),
+            ),
+            Bars(
+                id="strand-disagreements",
+                title="Sites where the strands disagree",
+                guide="Reads of one strand go wrong alike here, often at a modified base. Assemblers get many of "
+                "these sites wrong.",
+                table="plain_consensus",
+                x=Measure("strand_disagreements", "Sites", "count"),
+            ),
+            Bars(
+                id="false-substitutions",
+                title="False substitutions",
+                guide="Each would pass for a SNP, so outbreak work needs this near zero. Those at Dcm sites are "
+                "included.",
+                table="consensus_accuracy",
+                x=Measure("substitutions", "Substitutions in the consensus", "count"),
+            ),
+            Curves(
+                id="consensus-release",
+                title="Consensus accuracy by release date",
+                guide="A rise from left to right means that newer releases are better. A triangle has no error.",
+                table="consensus_accuracy",
+                points=True,
+                x=Measure("release_date", "Release date", "date"),
+                y=Measure("small_q_score", "Consensus Q", "q", interval=True),
+            ),
+        ]
+
+    def findings(self, sample: SampleComparison) -> Iterator[Finding]:
+        if any(scores.stage == CONSENSUS for scores in self.study.of(AssemblyScores, sample.name)):
+            finding = _verdict(self.study, sample)
+            finding.cautions = list(_cautions(self.study, sample))
+            yield finding
+
+    def columns(self, sample: SampleComparison) -> Iterator[Column]:
+        ranking, built = sample.assemblies.ranking, sample.consensus.results.items()
+        if sample.judged_plain:
+            cells = {name: _plain_errors(scores) for name, scores in sample.assemblies.results.items()}
+            note = "The columns after the plain consensus are of the refined one."
+            yield Column("Plain consensus errors", cells, note, ranking)
+        note = f"Small errors and Q leave out gaps of {LARGE_GAP} bases or more, and are before polishing."
+        yield Column(
+            "Consensus Q", {name: _q_cell(s) for name, s in built}, note, None if sample.judged_plain else ranking
+        )
+        yield Column(
+            "Small errors",
+            {name: Cell.count(s.small_errors, f"in {wording.bases(s.scored_bases)}") for name, s in built},
+        )
+        yield Column("Bases in large gaps", {name: Cell.count(s.large_gap_bases) for name, s in built})
+        yield Column(
+            "Genome covered", {name: Cell(percent(s.reference_covered, 1), s.reference_covered) for name, s in built}
+        )
+        yield Column(
+            "Median of 10 kb pieces",
+            {name: Cell.identity(Estimate(s.median_identity or math.nan), 3) for name, s in built},
+        )
+
+    def methods(self, cite: Citations) -> Iterator[str]:
+        study = self.study
+        if not study.assemblies(stage=None):
+            return
+        if "windows" in study.setting("consensus"):
+            yield (
+                "Consensus sequences were built from read sequence alone, in windows placed on the reference, by "
+                f"partial-order alignment{cite('abpoa')} and refinement under a pair hidden Markov model (depth "
+                f"at least {every(study.setting('consensus_min_depth'))}, using at most "
+                f"{every(study.setting('consensus_max_depth'))} reads)."
+            )
+        if study.assemblies(stage=PLAIN):
+            yield "A plain consensus, in which every read votes alike, was built from the same windows."
+        if "wick" in study.setting("consensus"):
+            yield (
+                f"Consensus sequences were built after Wick et al.{cite('wick')}, from "
+                f"{every(study.setting('wick_repeats'))} shuffled repeats of read tiling and Racon{cite('racon')}."
+            )
+        yield (
+            f"Assemblies were aligned to the reference with minimap2{cite('minimap2')} and their errors classed "
+            f"as by Wick et al.{cite('wick')}. Consensus Q counts substitutions and gaps under {LARGE_GAP} bases "
+            f"over the covered reference, with a 95% gamma interval{cite('intervals')} that treats neighbouring "
+            "errors as one event."
+        )
+
+
+def accuracy_row(study: Study, scores: AssemblyScores) -> Summary:
+    return {
+        **row_of(scores, "stage", "scored_bases", "small_errors", "substitutions", *with_intervals("small_q_score")),
+        "error_free": not scores.small_errors,
+        "large_gap_bases": scores.large_gap_bases,
+        "median_piece_identity": scores.median_identity,
+        "reference_covered": scores.reference_covered,
+        "release_date": study.release_dates.get(scores.basecaller),
+    }
+
+
+def _plain_errors(scores: AssemblyScores) -> Cell:
+    sites = scores.strand_disagreements
+    return Cell.count(scores.small_errors, "" if sites is None else f"strands differ at {sites:,}")
+
+
+def _q_cell(scores: AssemblyScores) -> Cell:
+    if not scores.small_errors:
+        return Cell("no error", 0, _q(scores))
+    return Cell(_q(scores), -scores.small_error_rate, f"{scores.small_q_score_low:.1f}–{scores.small_q_score_high:.1f}")
+
+
+def _verdict(study: Study, sample: SampleComparison) -> Finding:
+    ranking = sample.assemblies.ranking
+    if not ranking.order:
+        return Finding(ASSEMBLIES, "Too few reads for a consensus", ["No stretch of the genome was scored."])
+    leader = sample.consensus.results[ranking.order[0]]
+    if ranking.pairs:
+        finding = decision(ASSEMBLIES, ranking)
+        finding.sentences = [
+            *compared_assemblies(sample, ranking.closest),
+            *among_many(ranking),
+            _level(sample, leader),
+            *_other_ranking(sample),
+        ]
+        finding.headline += _worst_gaps(ranking.closest) * (not finding.choice)
+    else:
+        finding = _alone(sample, leader)
+    finding.sentences += _beside_the_errors(study, leader)
+    return finding
+
+
+def _worst_gaps(pair: Pair) -> str:
+    """One long gap proves little about a basecaller, but matters to whoever uses the assembly."""
+    bases, name = max(zip(pair.large_gap_bases, (pair.first, pair.second), strict=True))
+    return f"; {name} has {wording.bases(bases)} in large gaps" * (bases >= _NOTABLE_BASES)
+
+
+def _alone(sample: SampleComparison, scores: AssemblyScores) -> Finding:
+    name, where = scores.basecaller, wording.bases(scores.scored_bases)
+    if scores.small_errors:
+        interval = f"the 95% interval is Q{scores.small_q_score_low:.1f} to Q{scores.small_q_score_high:.1f}"
+        sentence = f"It has {counted(scores.small_errors, 'small error')} in {where}; {interval}."
+        finding = Finding(ASSEMBLIES, f"{name} reaches {_q(scores)}", [sentence])
+    else:
+        finding = Finding(
+            ASSEMBLIES, f"{name} has no small error in {where}", [f"That shows an accuracy of {_q(scores)}."]
+        )
+    if sample.judged_plain:
+        errors = counted(sample.assemblies.results[name].small_errors, "small error")
+        finding.sentences.append(f"A plain consensus, like an assembler's, has {errors}.")
+    return finding
+
+
+def compared_assemblies(sample: SampleComparison, pair: Pair) -> list[str]:
+    kinds = [_kind(sample, name) for name in (pair.first, pair.second)]
+    first, second = (
+        f"the {kinds[0]} of {pair.first}",
+        f"{'that' if kinds[0] == kinds[1] else 'the ' + kinds[1]} of {pair.second}",
+    )
+    if pair.won_on_yield or not pair.bases:
+        amounts = listed([wording.bases(bases) for bases in pair.delivered])
+        return [f"There is too little in common to compare: {first} and {second} cover {amounts}."]
+    where = f"Over the {wording.bases(pair.bases)} that both cover"
+    if any(pair.errors):
+        counts = f"{pair.errors[0]:,} against {pair.errors[1]:,}"
+        sentences = [f"{where}, {first} has {wording.error_change(pair)} than {second}: {counts}."]
+    else:
+        sentences = [f"{where}, neither {first} nor {second} has an error."]
+    return [*sentences, *_beside_the_pair(pair, sample.assemblies.strain_differences)]
+
+
+def _kind(sample: SampleComparison, name: str) -> str:
+    if sample.assemblies.results[name].stage == PLAIN:
+        return "plain consensus"
+    return "assembly" if sample.judged_plain else "consensus"
+
+
+def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
+    names = pair.first, pair.second
+    if strain_differences:
+        yield f"That leaves out {strain_differences:,} sites where all differ, as another strain would."
+    if gaps := [f"{bases:,} in {name}" for name, bases in zip(names, pair.large_gap_bases, strict=True) if bases]:
+        yield f"A large gap counts there as 20 errors at most; the bases in such gaps are {listed(gaps)}."
+    if (lacking := abs(pair.delivered[0] - pair.delivered[1])) >= _NOTABLE_BASES:
+        yield f"{names[pair.more_bases > 0]} covers {wording.bases(lacking)} less of the reference."
+
+
+def _level(sample: SampleComparison, scores: AssemblyScores) -> str:
+    kind = _kind(sample, scores.basecaller)
+    whose = "The refined consensus" if kind == "plain consensus" else f"The whole {kind}"
+    errors = f"{counted(scores.small_errors, 'small error')} in {wording.bases(scores.scored_bases)}"
+    return f"{whose} of {scores.basecaller} has {errors} ({_q(scores)})."
+
+
+def _other_ranking(sample: SampleComparison) -> Iterator[str]:
+    """Where the refined consensus would have given another verdict, which it is and why."""
+    plain, own = sample.assemblies.ranking, sample.consensus.ranking
+    if not sample.judged_plain or own.winner == plain.winner:
+        return
+    favoured = own.winner or next(name for name in own.order if name != plain.winner)
+    rival = next(name for name in plain.order if name != favoured)
+    errors, rival_errors = sample.consensus.pair(favoured, rival, TAIL).errors
+    if errors > rival_errors or not all(sample.assemblies.results[name].stage == PLAIN for name in (favoured, rival)):
+        return
+    difference = "does single one out" if favoured == plain.order[0] else "ranks them differently"
+    yield (
+        f"The refined consensus {difference}: in it, {favoured} has {counted(errors, 'error')} "
+        f"and {rival} has {rival_errors:,}."
+    )
+    sites, rival_sites = (sample.consensus.results[name].strand_disagreements or 0 for name in (favoured, rival))
+    if sites > rival_sites:
+        yield f"The two strands disagree at {counted(sites, 'site')} for {favoured}, and {rival_sites:,} for {rival}."
+    habit = "errors that only one strand makes" if sites > rival_sites else "a basecaller's habitual errors"
+    yield f"The refined consensus learns and undoes {habit}. Assemblers do not, so the plain consensus decides."
+
+
+def _beside_the_errors(study: Study, leader: AssemblyScores) -> Iterator[str]:
+    if leader.extra_copy_bases:
+        yield f"Another {wording.bases(leader.extra_copy_bases)} are extra copies or overlaps, and are not scored."
+    if polished := [scores for scores in study.polished(leader.sample) if scores.basecaller == leader.basecaller]:
+        polished.sort(key=lambda scores: scores.small_error_rate)
+        yield f"Small errors once polished: {listed([f'{s.small_errors:,} after {s.stage}' for s in polished])}."
+
+
+def _q(scores: AssemblyScores) -> str:
+    return wording.q_score(scores.small_q_score, scores.small_q_score_low, scores.small_errors)
+
+
+def _cautions(study: Study, sample: SampleComparison) -> Iterator[str]:
+    depths = [study.depth(scores) for scores in study.of(ReadScores, sample.name)]
+    if depths and max(depths) < THIN_DEPTH:
+        depth = f"{max(depths):.1f}" if max(depths) >= 0.1 else "under 0.1"
+        yield f"Thin depth: {depth}× on average over the tested genome, where a consensus needs {THIN_DEPTH}× or more."
+    if not (order := sample.assemblies.ranking.order):
+        return
+    built = study.of(AssemblyScores, sample.name)
+    if empty := [scores.basecaller for scores in built if scores.stage == CONSENSUS and not scores.scored_bases]:
+        yield f"No consensus could be built from {listed(empty)}."
+    leader = sample.consensus.results[order[0]]
+    if leader.reference_covered < _LOW_COVERAGE:
+        covered = share(leader.reference_covered)
+        yield f"The consensus of {leader.basecaller} covers {covered} of the tested genome; the rest is not scored."
+    elif leader.scored_bases < _SMALL_GENOME:
+        yield f"Only {wording.bases(leader.scored_bases)} of genome were scored."
+    if leader.large_gap_bases:
+        gaps = wording.bases(leader.large_gap_bases)
+        yield f"Q leaves out {gaps} of large gaps or unaligned sequence in the consensus of {leader.basecaller}."

@@ -1,0 +1,159 @@
+"""What kinds of error the basecallers make, and what the best one still gets wrong."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from poremark.comparison.sample import SampleComparison
+from poremark.formats.results import Summary
+from poremark.formats.summaries import AssemblyScores, ReadScores
+from poremark.report.figures import Bars, Curves, Dots, Figure, Matrix, Measure
+from poremark.report.findings import Finding
+from poremark.report.section import Section, Tables
+from poremark.report.sections.assemblies import TELLING_CONSENSUS
+from poremark.report.study import LABELS, row_of, stacked
+from poremark.report.wording import CLASS_NAMES, counted, listed, share
+
+_MIN_RUNS = 20
+
+
+class Errors(Section):
+    title = "Errors"
+
+    def tables(self) -> Tables:
+        reads, built = self.study.of(ReadScores), self.study.assemblies()
+        return {
+            "read_error_classes": _classes(reads, "errors_per_100_bases", 100),
+            "consensus_error_classes": _classes(built, "errors_per_mb", 1e6),
+            "homopolymers": _homopolymers(stacked(reads, "homopolymers")),
+            "discovered_motifs": stacked(reads, "motifs"),
+            "known_motifs": pd.DataFrame(row for scores in built for row in _motif_rows(scores)),
+            "read_substitutions": _substitutions(stacked(reads, "substitutions")),
+        }
+
+    def figures(self) -> list[Figure]:
+        return [
+            Bars(
+                id="read-classes",
+                title="Read errors by class",
+                guide="Shorter is better. Only aligned bases and gaps under 20 bases count.",
+                table="read_error_classes",
+                series="error_class",
+                x=Measure("errors_per_100_bases", "Errors per 100 bases", "number"),
+            ),
+            Bars(
+                id="consensus-classes",
+                title="Consensus errors by class",
+                guide="Shorter is better. A large Dcm share points to methylation that the model has not learned.",
+                table="consensus_error_classes",
+                series="error_class",
+                x=Measure("errors_per_mb", "Small errors per Mb", "count"),
+            ),
+            Curves(
+                id="homopolymers",
+                title="Homopolymer accuracy",
+                guide="How often a run of one base is read at its true length. Lengths seen fewer than 20 times are "
+                "left out.",
+                table="homopolymers",
+                x=Measure("length", "True length", "count"),
+                y=Measure("share_correct", "Read at the right length", "percent", zero=True),
+            ),
+            Dots(
+                id="motifs",
+                title="Error-prone motifs",
+                guide="Found in the reads without being named, in the direction of sequencing. Often a sign of "
+                "modified bases.",
+                table="discovered_motifs",
+                series="basecaller",
+                rows="motif",
+                x=Measure("enrichment", "Error rate over the background", "times", zero=True),
+            ),
+            Matrix(
+                id="known-motifs",
+                title="Consensus errors at methylation motifs",
+                guide="The error rate within the motif over that everywhere. Near 1× is no effect; a few errors make "
+                "this noisy.",
+                table="known_motifs",
+                columns="name",
+                value=Measure("enrichment", "", "times"),
+                darkest=8,
+            ),
+            Matrix(
+                id="substitutions",
+                title="Which base is read as which",
+                guide="The percentage of each true base that reads give as another, on the sequenced strand. Darker "
+                "is more often.",
+                table="read_substitutions",
+                wide=True,
+                columns="change",
+                value=Measure("rate", "", "percent"),
+            ),
+        ]
+
+    def findings(self, sample: SampleComparison) -> Iterator[Finding]:
+        reads = [sample.reads.reads.results[name] for name in sample.reads.ranking.order[:1]]
+        built = [sample.consensus.results[name] for name in sample.assemblies.ranking.order[:1]]
+        if reads and built and built[0].scored_bases < TELLING_CONSENSUS:
+            built = []
+        candidates: list[AssemblyScores | ReadScores] = [*built, *reads]
+        if not (leaders := [scores for scores in candidates if scores.small_errors]):
+            return
+        sentences = [sentence for scores in leaders for sentence in _largest_classes(scores)]
+        if reads and (motifs := motifs_of(reads[0])):
+            sentences.append(f"Read errors cluster at {listed(motifs, 3)}.")
+        name, errors = _commonest(leaders[0])[0]
+        mostly = 2 * errors > leaders[0].small_errors
+        yield Finding("Remaining errors", f"{'Mostly' if mostly else 'Mixed, led by'} {_plural(name)}", sentences)
+
+
+def motifs_of(scores: ReadScores) -> list[str]:
+    """Those that were found in the errors of the reads, each with how much it raises them."""
+    return [f"{row.motif} ({row.enrichment:.1f}×)" for row in stacked([scores], "motifs").itertuples()]
+
+
+def _commonest(scores: AssemblyScores | ReadScores) -> list[tuple[str, int]]:
+    return [(name, count) for name, count in Counter(scores.small_errors_by_class).most_common(2) if count]
+
+
+def _largest_classes(scores: AssemblyScores | ReadScores) -> Iterator[str]:
+    where = "consensus" if isinstance(scores, AssemblyScores) else "read"
+    parts = [f"{share(count / scores.small_errors)} are {_plural(name)}" for name, count in _commonest(scores)]
+    yield f"Of the {where} errors of {scores.basecaller}, {listed(parts)}."
+    if isinstance(scores, AssemblyScores):
+        yield f"That consensus has {counted(scores.substitutions, 'false substitution')}."
+
+
+def _plural(error_class: str) -> str:
+    return "errors at Dcm sites" if error_class == "dcm" else f"{CLASS_NAMES[error_class]}s"
+
+
+def _classes(results: Sequence[AssemblyScores | ReadScores], rate: str, per: float) -> pd.DataFrame:
+    return pd.DataFrame(
+        {**row_of(scores), "error_class": name, "small_errors": count, rate: per * count / scores.scored_bases}
+        for scores in results
+        if scores.scored_bases
+        for name, count in scores.small_errors_by_class.items()
+    )
+
+
+def _motif_rows(scores: AssemblyScores) -> Iterator[Summary]:
+    for name, enrichment in scores.motif_enrichment.items():
+        yield {**row_of(scores), "name": name, **scores.errors_by_motif[name].model_dump(), "enrichment": enrichment}
+
+
+def _substitutions(counts: pd.DataFrame) -> pd.DataFrame:
+    if counts.empty:
+        return counts
+    counts = counts.assign(true_bases=counts.groupby([*LABELS, "ref"])["count"].transform("sum"))
+    wrong = counts[counts["ref"].isin([*"ACGT"]) & counts["alt"].isin([*"ACGT"]) & (counts["ref"] != counts["alt"])]
+    wrong = wrong.assign(change=wrong["ref"] + "→" + wrong["alt"], rate=wrong["count"] / wrong["true_bases"])
+    return wrong[[*LABELS, "change", "count", "rate"]]
+
+
+def _homopolymers(runs: pd.DataFrame) -> pd.DataFrame:
+    if runs.empty:
+        return runs
+    runs = runs.assign(runs=runs["count"], correct=runs["count"] * (runs["length"] == runs["called_length"]))
+    totals = runs.groupby([*LABELS, "length"], sort=False)[["runs", "correct"]].sum().reset_index()
+    return totals.assign(share_correct=totals["correct"] / totals["runs"])[totals["runs"] >= _MIN_RUNS]

@@ -1,0 +1,98 @@
+"""The reads that went in: which were tested, which were left out, and under which barcodes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+import pandas as pd
+
+from poremark.comparison.sample import SampleComparison
+from poremark.formats.results import Summary
+from poremark.formats.step_summaries import BarcodeCounts
+from poremark.formats.summaries import ReadScores, Selection
+from poremark.report.citations import Citations
+from poremark.report.figures import Bars, Figure, Measure
+from poremark.report.findings import Finding
+from poremark.report.section import Section, Tables
+from poremark.report.study import Study, fields_of
+from poremark.report.wording import counted, share
+
+_NOTABLE_UNPLACED = 0.05
+
+
+class Inputs(Section):
+    title = "Inputs"
+
+    def tables(self) -> Tables:
+        return {"read_funnel": pd.DataFrame(_read_funnel(self.study)), "barcodes": pd.DataFrame(_barcodes(self.study))}
+
+    def figures(self) -> list[Figure]:
+        return [
+            Bars(
+                id="read-funnel",
+                title="Where the reads went",
+                guide="Every basecaller is scored on the same test reads, and on no others.",
+                table="read_funnel",
+                overall=True,
+                series="fate",
+                rows="sample",
+                x=Measure("reads", "Reads", "count"),
+            ),
+            Bars(
+                id="barcodes",
+                title="Reads by barcode",
+                guide="Reads under a barcode that you did not use show how often one is misassigned.",
+                table="barcodes",
+                overall=True,
+                series="run",
+                rows="barcode",
+                x=Measure("reads", "Reads", "count"),
+            ),
+        ]
+
+    def findings(self, sample: SampleComparison) -> Iterator[Finding]:
+        total, placed = sample.reads.reads.size, sample.reads.placed_reads
+        if placed and total - placed >= _NOTABLE_UNPLACED * total:
+            sentences = [
+                f"No basecaller places {total - placed:,} of the {counted(total, 'read')} on the reference.",
+                "They may be other DNA, such as a host or a control, or sequence that the reference lacks, or "
+                "unreadable.",
+                "They are left out of the comparison.",
+            ]
+            yield Finding("Sample", f"{share(1 - placed / total)} of reads match nothing in the reference", sentences)
+
+    def methods(self, cite: Citations) -> Iterator[str]:
+        for selection in self.study.of(Selection):
+            if selection.min_aligned_length:
+                caller = f", as called by {selection.selected_with}" if selection.selected_with else ""
+                yield (
+                    f"For {selection.sample}, test reads needed an alignment of {selection.min_aligned_length:,} "
+                    f"bases or more{caller}."
+                )
+
+    def provenance(self) -> dict[str, list[Summary]]:
+        rows = [
+            {"sample": scores.sample, "reference_sha256": scores.reference.sha256}
+            | fields_of(scores, "read_set_sha256", "poremark_version")
+            for scores in self.study.of(ReadScores)
+        ]
+        return {"samples": rows}
+
+
+def _read_funnel(study: Study) -> Iterator[Summary]:
+    seen: Counter[str] = Counter()
+    for selection in study.of(Selection):
+        seen[selection.sample] += 1
+        name = selection.sample + f" (selection {seen[selection.sample]})" * (seen[selection.sample] > 1)
+        fates = {"test": selection.test_reads, "train": selection.train_reads, "validation": selection.validation_reads}
+        fates |= {f"removed: {rule}": count for rule, count in selection.removed.items()}
+        yield from ({"sample": name, "fate": fate, "reads": count} for fate, count in fates.items() if count)
+
+
+def _barcodes(study: Study) -> Iterator[Summary]:
+    # Separate runs of the pipeline may have cut the same signal into different shards; each gives a whole count.
+    totals: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
+    for shard in study.of(BarcodeCounts):
+        totals[shard.run, shard.run_folder if len(study.runs) > 1 else None].update(shard.counts)
+    fullest = {run: counts for (run, _), counts in sorted(totals.items(), key=lambda item: item[1].total())}
+    for run, counts in sorted(fullest.items()):
+        yield from ({"run": run, "barcode": barcode, "reads": counts[barcode]} for barcode in sorted(counts))
