@@ -21,8 +21,8 @@ import tomli_w
 import torch
 from peer import BonitoModel, bonito_module
 
-from poremark.model.export import write_bonito, write_dorado, write_guppy
-from poremark.model.layers import Network
+from poremark.backends.torch_layers import Network
+from poremark.model.export import guppy_can_run, write_bonito, write_dorado, write_guppy
 from poremark.model.model import Model, load_model
 from poremark.training.chunk_files import VALIDATION, ChunkFolder
 
@@ -106,7 +106,7 @@ def check_exports(model: Model, signal: torch.Tensor, scratch: Path, exporter: P
     found = difference(our_scores(model, signal), theirs(signal[:, None]))
     yield "Bonito loads poremark's folder", found, _SCORE_TOLERANCE
 
-    if exporter and not model.config.architecture.transformer:
+    if exporter and guppy_can_run(model.config.architecture):
         write_guppy(model, scratch / "guppy")
         ours = json.loads((scratch / "guppy/model.jsn").read_text())
         sublayers = "type" in tomllib.loads((scratch / "bonito/config.toml").read_text())["encoder"]

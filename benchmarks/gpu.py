@@ -23,10 +23,10 @@ from gpu_commands import Caller
 from timing import FAST, HAC, data
 
 from poremark.backends.device import choose_device, describe
-from poremark.backends.gpu import SWITCH
+from poremark.backends.torch_layers import Network
+from poremark.basecalling.runner import SWITCH
 from poremark.model.config import read_config
 from poremark.model.export import write_bonito
-from poremark.model.layers import Network
 from poremark.model.model import Model, load_model
 from poremark.support.parallel import available_cores
 from poremark.training.sizes import untrained_model
@@ -66,8 +66,9 @@ class Benchmark:
         """Only hac has released weights here; speed does not depend on them."""
         hac = load_model(self._hac)
         config = read_config(data("model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0"))
-        if self._tiny and (spec := config.architecture.transformer):
-            config = replace(config, architecture=replace(config.architecture, transformer=replace(spec, depth=1)))
+        if self._tiny:
+            layers = tuple(dict.fromkeys(config.architecture.layers))
+            config = replace(config, architecture=replace(config.architecture, layers=layers))
         return {
             "hac": self._exported(hac),
             "fast": self._exported(untrained_model("fast", hac.config.scaling, hac.config.chemistry, seed=0)),

@@ -22,13 +22,13 @@ from poremark.backends.gpu import lstm
 from poremark.backends.gpu.cards import Card
 from poremark.backends.gpu.decoding import decode
 from poremark.backends.gpu.loss import crf_loss
-from poremark.model import config
-from poremark.model.layers import Recurrent
+from poremark.model.layers import FactorisedLstm, Lstm, Recurrent
 from poremark.training.names import SIZES
 
 # What one thread block may have: a T4; an A10 or an RTX 30 or 40; an H100.
 _SHARED_KIB = {75: 64, 86: 99, 90: 227}
 _STEPS = 2
+_HAC_V6_LAYER = FactorisedLstm(1024, 1024, False, 128)
 
 
 class AbsentCard:
@@ -47,10 +47,11 @@ class AbsentCard:
         return GPUTarget("cuda", self._capability, 32)
 
 
-def call_lstm(width: int, tile: lstm.Tile, training: bool) -> None:
-    layer, x = Recurrent(config.Recurrent(width, width, False)), torch.empty(_STEPS, 64, width)
+def call_lstm(spec: Recurrent, tile: lstm.Tile, training: bool) -> None:
+    dtype = torch.bfloat16 if training else torch.float16
+    layer, x = lstm.MODULES[type(spec)](spec).to(dtype), torch.empty(64, _STEPS, spec.insize, dtype=dtype)
     with patch.object(lstm, "TILES", (tile,)), torch.set_grad_enabled(training):
-        hidden = lstm.lstm(layer, x, torch.bfloat16 if training else torch.float16)
+        hidden = layer(x)
     if training:
         with patch.object(lstm, "TILES", (tile,)):
             hidden.sum().backward()
@@ -69,6 +70,8 @@ def compile_all(capability: int, sizes: list[str], tiles: tuple[lstm.Tile, ...])
     def only_compile(kernel: JITFunction, *arguments: Any, **options: Any) -> None:
         binary = launch(kernel, *arguments, **options | {"warmup": True})
         rows = f", {options['ROWS']} rows" if "ROWS" in options else ""
+        rows += ", factorised" if options.get("HARD") else ""
+        rows += f", {options['INPUTS']} inputs" if "FIRST" in options else ""
         compiled[f"{binary.name}{' (training)' if options.get('TRAINING') else ''}{rows}"] = binary
 
     triton.runtime.driver.set_active(AbsentCard(capability))
@@ -78,8 +81,9 @@ def compile_all(capability: int, sizes: list[str], tiles: tuple[lstm.Tile, ...])
         with patch.object(JITFunction, "run", only_compile), torch.device("meta"):
             call_crf(state_len, 8192 if size == "sup" else 1000, torch.bfloat16 if has_lstm else torch.float32)
             for tile in tiles if has_lstm else ():
-                call_lstm(width, tile, training=False)
-                call_lstm(width, tile, training=True)
+                for spec in [Lstm(width, width, False), *([_HAC_V6_LAYER] if size == "hac" else [])]:
+                    call_lstm(spec, tile, training=False)
+                    call_lstm(spec, tile, training=True)
         yield from ((f"{size}: {name}", binary) for name, binary in compiled.items())
         compiled.clear()
 

@@ -13,7 +13,6 @@ import torch
 from peer import bonito_module
 
 from poremark.basecalling.runner import make_runner
-from poremark.model.layers import Network
 from poremark.model.model import load_model
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
 from poremark.training.dataset import open_chunks
@@ -79,8 +78,8 @@ def bonito_calling(workload: Workload, quantize: bool) -> dict[str, float]:
 def poremark_training(workload: Workload) -> dict[str, float]:
     """Reading and augmenting the chunks are part of the step."""
     model = load_model(workload.model)
-    passes = Passes(model.config.architecture, workload.device, workload.threads, float32=False)
-    network = Network.of(model).to(workload.device).train()
+    passes = Passes(model, workload.device, workload.threads, float32=False)
+    network = passes.backend.network
     optimiser = torch.optim.AdamW(network.parameters(), 1e-5)
     with TemporaryDirectory() as scratch:
         for folder in (Path(scratch), Path(scratch, "validation")):

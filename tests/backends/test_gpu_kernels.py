@@ -2,9 +2,7 @@
 
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,14 +10,13 @@ import torch
 
 from helpers import run
 from poremark.backends import decoding
-from poremark.backends.gpu import SWITCH, use_kernels
+from poremark.backends.gpu import cards
 from poremark.backends.loss import reference_loss
-from poremark.basecalling.runner import make_runner
-from poremark.formats.chemistry import Chemistry
-from poremark.model import config
-from poremark.model.layers import Network, Recurrent
-from poremark.model.model import Model
-from poremark.training import dataset, gradients
+from poremark.backends.parts import fast_parts, open_backend, open_training_backend
+from poremark.backends.torch_layers import MODULES
+from poremark.model.architecture import Architecture
+from poremark.model.layers import Convolution, FactorisedLstm, Head, Lstm
+from small_models import LAYERS, random_model
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 if DEVICE == "cpu":
@@ -27,15 +24,17 @@ if DEVICE == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 
-from poremark.backends.gpu import lstm, network, runner  # noqa: E402
+from poremark.backends.gpu import lstm  # noqa: E402
+from poremark.backends.gpu.backend import TritonBackend  # noqa: E402
 from poremark.backends.gpu.decoding import decode  # noqa: E402
 from poremark.backends.gpu.loss import crf_loss  # noqa: E402
 
 STAY = 2.0
-LSTM_NETWORK = config.Architecture(
-    convolutions=(config.Convolution(1, 16, 5, 2, 2, "tanh"),),
-    recurrent=(config.Recurrent(16, 16, True), config.Recurrent(16, 16, False)),
-    head=config.Head(16, 2, bias=False, tanh=True, scale=5.0, stay=STAY),
+BOTH_LSTMS = (
+    Convolution(1, 16, 5, 2, "tanh"),
+    Lstm(16, 16, True),
+    FactorisedLstm(16, 16, False, 8),
+    Head(16, 64, bias=False, tanh=True, scale=5.0, stay=STAY),
 )
 on_a_card = pytest.mark.skipif(DEVICE == "cpu", reason="needs a CUDA card")
 
@@ -52,51 +51,60 @@ def assert_near(found, expected, tolerance):
         assert (one.detach().cpu().double() - other).norm() <= tolerance * other.norm()
 
 
-def lively(architecture):
-    """PyTorch's initial weights are so small that a network would hardly heed its input."""
-    weights = {name: 4 * values for name, values in Network(architecture).weights().items()}
-    return Model(config.ModelConfig("test", architecture, config.Scaling("quantile"), Chemistry()), weights)
-
-
 def compare_lstm(spec, length, batch, dtype, tolerance):
-    layer = Recurrent(spec).double()
-    x = (2 * torch.randn(length, batch, spec.insize, dtype=torch.float64)).requires_grad_()
-    upstream = torch.randn(length, batch, spec.size)
-    parameters = [values for values in layer.parameters() if values.requires_grad]
-    expected = layer(x)
-    expected_gradients = torch.autograd.grad((expected * upstream).sum(), [x, *parameters])
+    plain, fused = MODULES[type(spec)](spec).double(), lstm.MODULES[type(spec)](spec).to(DEVICE, dtype)
+    plain.load_state_dict(fused.state_dict())
+    x = (2 * torch.randn(batch, length, spec.insize)).to(dtype)
+    upstream = torch.randn(batch, length, spec.size)
 
-    layer, x = layer.to(DEVICE), x.to(DEVICE)
+    def outputs_and_gradients(layer, x):
+        hidden, parameters = layer(x.requires_grad_()), [one for one in layer.parameters() if one.requires_grad]
+        return [hidden, *torch.autograd.grad((hidden * upstream.to(x.device)).sum(), [x, *parameters])]
+
+    expected = outputs_and_gradients(plain, x.double())
     with torch.inference_mode():
-        assert_near([lstm.lstm(layer, x, dtype)], [expected], tolerance)
-    found = lstm.lstm(layer, x, dtype)
-    found_gradients = torch.autograd.grad((found * upstream.to(DEVICE)).sum(), [x, *parameters])
-    assert_near([found, *found_gradients], [expected, *expected_gradients], tolerance)
+        assert_near([fused(x.to(DEVICE))], expected[:1], tolerance)
+    assert_near(outputs_and_gradients(fused, x.to(DEVICE)), expected, tolerance)
 
 
-@pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 3e-3)])
-def test_lstm_and_its_gradients(reverse, dtype, tolerance):
-    compare_lstm(config.Recurrent(70, 24, reverse), 4, 3, dtype, tolerance)
+@pytest.mark.parametrize(
+    ("spec", "dtype", "tolerance"),
+    [
+        (Lstm(70, 24, False), torch.float32, 1e-5),
+        (Lstm(70, 24, True), torch.float16, 3e-3),
+        (FactorisedLstm(70, 24, False, 20), torch.float32, 1e-5),
+        (FactorisedLstm(70, 24, True, 20), torch.float32, 1e-5),
+        (FactorisedLstm(70, 24, True, 20), torch.float16, 3e-2),
+    ],
+)
+def test_lstm_and_its_gradients(spec, dtype, tolerance):
+    compare_lstm(spec, 4, 3, dtype, tolerance)
 
 
 @pytest.mark.parametrize("tile", lstm.TILES, ids=lambda tile: f"{tile.rows} rows")
 def test_every_tile_covers_a_batch_and_a_layer_that_it_does_not_divide(monkeypatch, tile):
     monkeypatch.setattr(lstm, "TILES", (tile,))
-    compare_lstm(config.Recurrent(16, tile.units + 8, True), 2, tile.rows + 1, torch.float16, 3e-3)
+    compare_lstm(FactorisedLstm(16, tile.units + 8, True, tile.units + 1), 2, tile.rows + 1, torch.float32, 1e-5)
 
 
 @on_a_card
 @pytest.mark.parametrize("batch", [64, 700, 2100])
-@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float16, 3e-3), (torch.bfloat16, 2e-2)])
-def test_replayed_graphs_follow_new_tensors(batch, dtype, tolerance):
+@pytest.mark.parametrize(
+    ("spec", "dtype", "tolerance"),
+    [
+        (Lstm(384, 384, True), torch.float16, 3e-3),
+        (Lstm(384, 384, True), torch.bfloat16, 2e-2),
+        # Rounding moves some sums across a hard gate's corner, where the gradient jumps.
+        (FactorisedLstm(1024, 1024, True, 128), torch.float16, 5e-2),
+    ],
+)
+def test_replayed_graphs_follow_new_tensors(spec, batch, dtype, tolerance):
     for _ in range(2):
-        compare_lstm(config.Recurrent(384, 384, True), 20, batch, dtype, tolerance)
+        compare_lstm(spec, 20, batch, dtype, tolerance)
 
 
 def test_lstm_refuses_a_second_backward_pass():
-    layer = Recurrent(config.Recurrent(16, 16, False)).to(DEVICE)
-    total = lstm.lstm(layer, torch.randn(2, 1, 16, device=DEVICE), torch.float32).sum()
+    total = lstm.FusedLstm(Lstm(16, 16, False)).to(DEVICE)(torch.randn(1, 2, 16, device=DEVICE)).sum()
     total.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         total.backward()
@@ -153,92 +161,63 @@ def test_decoding_gives_the_bases_and_confidences_of_the_host(state_len, length,
     assert_decoded_alike(zip(bases, confidence, strict=True), scores, 1e-4)
 
 
-def test_network_trains_through_the_kernels_under_autocast():
-    plain, signal = Network.of(lively(LSTM_NETWORK)), torch.randn(2, 10)
-    parameters = [values for values in plain.parameters() if values.requires_grad]
-    expected = plain(signal)
-    expected_gradients = torch.autograd.grad(expected.square().mean(), parameters)
-    with torch.autocast(DEVICE, torch.float16):
-        found = network.kernel_scores(plain.to(DEVICE), signal.to(DEVICE))
-    found_gradients = torch.autograd.grad(found.float().square().mean(), parameters)
-    assert_near([found, *found_gradients], [expected, *expected_gradients], 2e-2)
+@pytest.mark.parametrize("parts", [["lstm"], ["loss"]])
+def test_each_part_finds_the_plain_gradient_alone(parts):
+    model = random_model("both", BOTH_LSTMS)
+    batch = torch.randn(2, 12), torch.randint(4, (2, 5), dtype=torch.uint8), torch.tensor([5, 4])
+    expected_losses, expected = open_training_backend(model, "cpu", float32=True).gradient(*batch)
+    losses, found = TritonBackend(model, DEVICE, parts, float32=True, training=True).gradient(*batch)
+    assert_near([losses, *found], [expected_losses, *expected], 1e-2)
 
 
-def test_training_passes_take_the_kernels_and_find_the_same_gradient(monkeypatch):
-    batch = dataset.Batch(torch.randn(2, 12), torch.randint(4, (2, 5), dtype=torch.uint8), torch.tensor([5, 4]))
-    chunks, model = SimpleNamespace(batch=lambda _: batch), lively(LSTM_NETWORK)
+def test_the_lstms_train_under_autocast():
+    model, signal = random_model("both", BOTH_LSTMS), torch.randn(2, 10)
 
-    def gradient(device, kernels):
-        monkeypatch.setattr(gradients, "use_kernels", lambda *_: kernels)
-        trained = Network.of(model).to(device)
-        gradients.Passes(LSTM_NETWORK, device, 1, float32=True).gradient(trained, chunks, np.arange(2), [0])
-        parameters = [values for values in trained.parameters() if values.requires_grad]
-        assert [values.grad.stride() for values in parameters] == [values.stride() for values in parameters]
-        return [values.grad for values in parameters]
+    def outputs_and_gradients(network, signal, half):
+        with torch.autocast(DEVICE, torch.float16, enabled=half):
+            scores = network(signal)
+        return [scores, *torch.autograd.grad(scores.float().square().mean(), network.trained_parameters())]
 
-    expected = gradient("cpu", kernels=False)
-    monkeypatch.setattr(gradients, "crf_loss", None)
-    assert_near(gradient(DEVICE, kernels=True), expected, 1e-2)
+    fused = TritonBackend(model, DEVICE, ["lstm"], float32=True, training=True).network
+    expected = outputs_and_gradients(open_training_backend(model, "cpu").network, signal, False)
+    assert_near(outputs_and_gradients(fused, signal.to(DEVICE), True), expected, 5e-2)
 
 
 def test_compiled_transformer_keeps_its_window():
-    spec = config.Transformer(2, 32, 2, 32, alpha=1.4, window=(3, 4), rotary_base=10_000.0, upsample=2)
-    architecture = replace(
-        LSTM_NETWORK,
-        convolutions=(config.Convolution(1, 32, 5, 2, 2, "swish"),),
-        recurrent=(),
-        transformer=spec,
-        head=replace(LSTM_NETWORK.head, insize=32),
-    )
-    plain, signal = Network(architecture), torch.randn(2, 40)
+    model, signal = random_model("transformer"), torch.randn(2, 240).numpy()
     # Without a card the graph is traced but not compiled, which would need a C++ compiler and a minute.
-    with torch.inference_mode(), torch.compiler.set_stance(force_backend="eager" if DEVICE == "cpu" else None):
-        expected = plain(signal)
-        found = network.kernel_scores(plain.to(DEVICE).half(), signal.to(DEVICE).half())
-    assert_near([found], [expected], 5e-3)
+    with torch.compiler.set_stance(force_backend="eager" if DEVICE == "cpu" else None):
+        found = TritonBackend(model, DEVICE, ["attention"], float32=False, training=False).scores(signal)
+    assert_near([found], [open_backend(model, "cpu").scores(signal)], 2e-2)
 
 
-def test_runner_decodes_in_order_and_shrinks_batches_that_do_not_fit(monkeypatch):
-    def short_of_memory(plain, signal):
-        if len(signal) > 2:
-            raise torch.OutOfMemoryError
-        return network.kernel_scores(plain.half(), signal.half())
-
-    monkeypatch.setattr(runner, "kernel_scores", short_of_memory)
-    model, batch = lively(LSTM_NETWORK), torch.randn(4, 12).numpy()
-    kernels = runner.KernelRunner(model, DEVICE, 1, 12)
-    first, second = kernels.run([batch[:3], batch[3:]])
-    assert kernels.batch_size == 2
-    with torch.no_grad():
-        scores = Network.of(model)(torch.from_numpy(batch))
-    assert_decoded_alike(first + second, scores, 2e-2)
+def test_a_batch_is_called_on_the_card_as_on_the_host():
+    model, signal = random_model("both", BOTH_LSTMS), torch.randn(3, 12).numpy()
+    decoded = TritonBackend(model, DEVICE, ["lstm", "decode"], float32=False, training=False).start(signal)()
+    assert_decoded_alike(zip(*decoded, strict=True), open_backend(model, "cpu").scores(signal), 2e-2)
 
 
-def test_kernels_need_the_switch_and_step_aside_for_what_they_cannot_run(monkeypatch, caplog):
-    monkeypatch.setattr(torch.cuda, "get_device_capability", {"cuda:0": (7, 5), "cuda:1": (6, 1)}.get)
-    monkeypatch.delenv(SWITCH, raising=False)
-    assert not use_kernels(LSTM_NETWORK, "cuda:0")
-    monkeypatch.setenv(SWITCH, "1")
-    assert use_kernels(LSTM_NETWORK, "cuda:0")
-    assert not use_kernels(LSTM_NETWORK, "cpu")
-    assert not use_kernels(LSTM_NETWORK, "cuda:1")
-    assert "compute capability" in caplog.text
-    assert not use_kernels(replace(LSTM_NETWORK, head=replace(LSTM_NETWORK.head, state_len=6)), "cuda:0")
-
-
-@on_a_card
-def test_the_switch_chooses_the_runner(monkeypatch):
-    monkeypatch.setenv(SWITCH, "1")
-    assert isinstance(make_runner(lively(LSTM_NETWORK), DEVICE, 1, 12), runner.KernelRunner)
-    assert not isinstance(make_runner(lively(LSTM_NETWORK), DEVICE, 1, 12, float32=True), runner.KernelRunner)
+@pytest.mark.parametrize(
+    ("layers", "capability", "training", "parts"),
+    [
+        (LAYERS["factorised"], (8, 6), True, ("lstm", "loss", "decode")),
+        (LAYERS["transformer"], (9, 0), False, ("attention", "decode")),
+        (LAYERS["flat"], (7, 5), False, ("decode",)),
+        (LAYERS["flat"], (7, 0), True, ()),
+        ((*LAYERS["flat"][:-1], Head(48, 4**7, True, True, 5.0, 2.0)), (8, 0), True, ("lstm",)),
+    ],
+)
+def test_only_the_parts_that_suit_the_card_and_the_model_are_offered(monkeypatch, layers, capability, training, parts):
+    monkeypatch.setattr(cards, "card_of", lambda _device: cards.Card(capability, 1))
+    assert fast_parts(Architecture(layers), "cuda", training) == parts
 
 
 def test_the_engine_does_not_import_triton():
-    modules = "poremark.basecalling.torch_runner, poremark.training.gradients"
+    modules = "poremark.backends.torch_backend, poremark.training.command"
     run(sys.executable, "-c", f"import sys, {modules}; sys.exit('triton' in sys.modules)")
 
 
 def test_kernels_compile_for_a_card_and_fit_its_shared_memory():
     script = Path(__file__).parents[2] / "benchmarks/gpu_compile.py"
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    assert run(sys.executable, script, "--quick", env=environment).stdout.count("sm_86") == 9
+    assert run(sys.executable, script, "--quick", env=environment).stdout.count("sm_86") == 14

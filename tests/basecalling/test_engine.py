@@ -10,8 +10,8 @@ import torch
 from helpers import fails, run, summary
 from poremark.basecalling.chunking import Chunker
 from poremark.basecalling.engine import Engine
+from poremark.basecalling.runner import make_runner
 from poremark.basecalling.scaling import scale_signal, start_trim
-from poremark.basecalling.torch_runner import TorchRunner
 from poremark.formats.calls import read_calls
 from poremark.formats.fast5_files import write_multi_read_files
 from poremark.formats.signal import read_signal
@@ -160,14 +160,15 @@ def test_read_group_and_start_time_are_as_dorado_writes_them(data, hac_model, tm
 
 
 def test_running_out_of_memory_shrinks_the_batch_and_goes_on(starter):
-    runner = TorchRunner(starter, "cpu", 1, 500, float32=True)
+    runner = make_runner(starter, "cpu", 1, 500, float32=True)
     batch = np.random.default_rng(0).normal(size=(7, 500)).astype(np.float32)
-    expected = runner.scores_within_memory(batch)
+    (expected,) = (finish().bases for finish in runner.start_within_memory(batch))
+    runner._backend.batch_size = lambda _samples: 1
 
     def small_card(_network, inputs):
         if len(inputs[0]) > 2:
             raise torch.OutOfMemoryError
 
-    runner._network.register_forward_pre_hook(small_card)
-    torch.testing.assert_close(runner.scores_within_memory(batch), expected, atol=1e-3, rtol=0)
+    runner._backend.network.register_forward_pre_hook(small_card)
+    assert np.array_equal(np.concatenate([finish().bases for finish in runner.start_within_memory(batch)]), expected)
     assert runner.batch_size == 2

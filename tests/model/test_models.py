@@ -8,95 +8,26 @@ import threading
 import tomllib
 import zipfile
 from dataclasses import replace
+from math import prod
 
-import numpy as np
 import pytest
 import tomli_w
 import torch
 
 from helpers import fails, run
-from poremark.backends.cpu_network import CpuNetwork
+from poremark.backends.torch_layers import Network
 from poremark.formats.chemistry import Chemistry
-from poremark.model.config import (
-    Architecture,
-    Convolution,
-    Head,
-    Linear,
-    ModelConfig,
-    Recurrent,
-    Scaling,
-    Transformer,
-    parse_config,
-)
+from poremark.model.architecture import Architecture
+from poremark.model.config import ModelConfig, Scaling, config_table, parse_config, read_config
+from poremark.model.dorado_rules import dorado_objections
 from poremark.model.download import fetch_model, locate_model
-from poremark.model.export import config_table, dorado_objections, write_bonito, write_dorado
-from poremark.model.layers import Attention, Network
-from poremark.model.model import Model, load_model, parameter_shapes
+from poremark.model.export import write_bonito, write_dorado
+from poremark.model.model import load_model
 from poremark.support.errors import InputError
-
-CLAMP = (-0.5, 3.5)
-ARCHITECTURES = {
-    "flat": Architecture(
-        (
-            Convolution(1, 4, 5, 1, 2, "swish"),
-            Convolution(4, 16, 5, 1, 2, "swish"),
-            Convolution(16, 48, 19, 5, 9, "swish"),
-        ),
-        Head(48, 3, True, True, 5.0, 2.0),
-        tuple(Recurrent(48, 48, layer % 2 == 0) for layer in range(5)),
-    ),
-    "bottleneck": Architecture(
-        tuple(
-            Convolution(*shape, "swish", clamp=CLAMP)
-            for shape in [(1, 16, 5, 1, 2), (16, 16, 5, 1, 2), (16, 33, 19, 6, 9)]
-        ),
-        Head(20, 2, False, False, 1.0, 2.0, (-5.0, 5.0)),
-        tuple(Recurrent(33, 33, layer % 2 == 0) for layer in range(3)),
-        Linear(33, 20, True),
-    ),
-    "transformer": Architecture(
-        (Convolution(1, 8, 5, 3, 2, "swish"), Convolution(8, 32, 9, 4, 4, "swish")),
-        Head(32, 3, False, False, 5.0, 2.0),
-        transformer=Transformer(2, 32, 2, 48, 1.41, (7, 8), 10_000.0, 2),
-    ),
-}
+from small_models import LAYERS, random_model
 
 
-def random_model(name):
-    torch.manual_seed(0)
-    config = ModelConfig(
-        "m", ARCHITECTURES[name], Scaling("pa", True, 90.0, 20.0), Chemistry("r10.4.1", 5000, 400), 0.9, 0.3, 2400, 240
-    )
-    return Model(config, {key: 2.5 * values for key, values in Network(config.architecture).weights().items()})
-
-
-@pytest.mark.parametrize("name", ["flat", "bottleneck"])
-def test_integer_kernels_equal_plain_pytorch_and_ignore_the_batch(name):
-    model, signal = random_model(name), np.random.default_rng(0).normal(size=(7, 600)).astype(np.float32)
-    expected, found = (
-        Network.of(model)(torch.from_numpy(signal)).detach().numpy(),
-        list(CpuNetwork(model).scores(signal)),
-    )
-    assert expected.std() > 0.3
-    np.testing.assert_allclose(found, expected, atol=0.01)
-    np.testing.assert_array_equal(next(CpuNetwork(model).scores(signal[2:3])), found[2])
-
-
-def test_attention_equals_a_position_by_position_definition():
-    spec = ARCHITECTURES["transformer"].transformer
-    attention, x = Attention(spec).double(), torch.randn(1, 41, 32, dtype=torch.float64)
-    query, key, value = attention.Wqkv(x[0]).view(41, 3, 2, 16).unbind(1)
-    turn = torch.exp(1j * torch.arange(41)[:, None, None] * 10_000 ** (-torch.arange(8) / 8))
-    query, key = ((part[..., :8] + 1j * part[..., 8:]) * turn for part in (query, key))
-    rows = []
-    for i in range(41):
-        seen = slice(max(0, i - 7), i + 9)
-        weights = ((query[i] * key[seen].conj()).real.sum(-1) / 4).softmax(0)
-        rows.append((weights[..., None] * value[seen]).sum(0).flatten())
-    torch.testing.assert_close(attention(x)[0], attention.out_proj(torch.stack(rows)), atol=1e-5, rtol=0)
-
-
-@pytest.mark.parametrize("name", ARCHITECTURES)
+@pytest.mark.parametrize("name", LAYERS)
 @pytest.mark.parametrize("write", [write_dorado, write_bonito])
 def test_exports_reload_whatever_the_folder_is_called(tmp_path, name, write):
     model = random_model(name)
@@ -106,26 +37,25 @@ def test_exports_reload_whatever_the_folder_is_called(tmp_path, name, write):
     assert not dorado_objections(model.config)
 
 
-def altered(name, sample_rate=5000, **parts):
-    """A config whose named parts have other settings. Of a stack of layers, the last is changed."""
-    architecture = ARCHITECTURES[name]
-    for key, changes in parts.items():
-        old = getattr(architecture, key)
-        new = (*old[:-1], replace(old[-1], **changes)) if isinstance(old, tuple) else replace(old, **changes)
-        architecture = replace(architecture, **{key: new})
-    return ModelConfig("m", architecture, Scaling("quantile"), Chemistry("r10.4.1", sample_rate))
+def altered(name, index=-1, sample_rate=5000, **changes):
+    """A config in which one layer has other settings."""
+    layers = list(LAYERS[name])
+    layers[index] = replace(layers[index], **changes)
+    return ModelConfig("m", Architecture(tuple(layers)), Scaling("quantile"), Chemistry("r10.4.1", sample_rate))
 
 
 @pytest.mark.parametrize(
     ("config", "rule"),
     [
-        (altered("bottleneck", recurrent={"reverse": False}), "reverse"),
-        (altered("bottleneck", head={"clamp": None}), "clamped head"),
-        (altered("bottleneck", convolutions={"activation": "tanh"}), "swish"),
+        (altered("bottleneck", 5, reverse=False), "reverse"),
+        (altered("bottleneck", clamp=None), "clamped head"),
+        (altered("bottleneck", 2, activation="tanh"), "swish"),
         (altered("bottleneck", sample_rate=4000), "five LSTMs"),
-        (altered("flat", convolutions={"winlen": 31, "padding": 15}), "19 samples"),
-        (altered("transformer", head={"bias": True}), "without a bias"),
-        (altered("transformer", head={"tanh": True}), "linear"),
+        (altered("flat", 2, winlen=31), "19 samples"),
+        (altered("factorised", 4, inner=16), "one inner width"),
+        (altered("factorised", scale=4.0), "5 tanh"),
+        (altered("transformer", bias=True), "without a bias"),
+        (altered("transformer", tanh=True), "linear"),
     ],
 )
 def test_a_model_that_dorado_would_run_differently_is_flagged(config, rule):
@@ -134,7 +64,7 @@ def test_a_model_that_dorado_would_run_differently_is_flagged(config, rule):
 
 
 def test_a_transformer_always_states_the_scale_that_dorado_requires():
-    assert config_table(altered("transformer", head={"scale": 1.0}))["model"]["encoder"]["crf"]["scale"] == 1
+    assert config_table(altered("transformer", scale=1.0))["model"]["encoder"]["crf"]["scale"] == 1
 
 
 def test_real_models_export_the_files_and_layers_that_they_came_with(tmp_path, fast_model, hac_model):
@@ -152,7 +82,7 @@ def test_real_models_export_the_files_and_layers_that_they_came_with(tmp_path, f
 @pytest.mark.parametrize("prefix", ["module.encoder.", "other_names."])
 def test_bonito_batch_norm_is_folded(tmp_path, prefix):
     model, state = random_model("flat"), {}
-    norms = [torch.nn.BatchNorm1d(spec.size).eval() for spec in model.config.architecture.convolutions]
+    norms = [torch.nn.BatchNorm1d(spec.size).eval() for spec in LAYERS["flat"][:3]]
     for name, values in model.weights.items():
         state[prefix + name] = torch.from_numpy(values)
         if name.endswith("conv.bias"):
@@ -174,7 +104,7 @@ def test_every_released_config_parses_or_is_refused_by_name(data):
         try:
             config = parse_config(tomllib.loads(path.read_text()), name)
             outcomes[name] = (
-                len(parameter_shapes(config.architecture)),
+                len(config.architecture.shapes()),
                 config.scaling.strategy,
                 config.architecture.stride,
             )
@@ -194,6 +124,7 @@ def test_every_released_config_parses_or_is_refused_by_name(data):
     [
         ('type = "lstm"', 'type = "flstm"', "'flstm' layer"),
         ("size = 64", "size = 6400000", "from 1 to"),
+        ("insize = 64", "insize = 63", "as many values"),
         ("[qscore]", "[qscore", "config"),
     ],
 )
@@ -201,6 +132,25 @@ def test_unusable_configs_are_refused(tmp_path, simulated, old, new, cause):
     config = shutil.copytree(locate_model("starter"), tmp_path / "model") / "config.toml"
     config.write_text(config.read_text().replace(old, new))
     assert cause in fails("poremark-basecall", config.parent, simulated, "-o", tmp_path / "calls.bam")
+
+
+def test_hac_v6_has_the_published_tensors_and_exports_the_layers_that_it_came_with(data):
+    (folder,) = (data / "model-config-hac-v6").iterdir()
+    config = read_config(folder)
+    shapes = config.architecture.shapes()
+    assert (len(shapes), sum(map(prod, shapes.values()))) == (50, 9_808_240)
+    assert list(shapes)[6:8] == ["4.rnn.dn_weight_ih", "4.rnn.dn_weight_hh"] and list(shapes)[-1] == "12.linear.weight"
+    assert config_table(config)["encoder"] == tomllib.loads((folder / "config.toml").read_text())["encoder"]
+    assert not dorado_objections(config)
+
+
+def test_hac_v5_2_is_hac_v5_0_with_seven_lstms(hac_model):
+    table = tomllib.loads((hac_model / "config.toml").read_text())
+    table["encoder"]["sublayers"][4:4] = table["encoder"]["sublayers"][4:6]
+    config = parse_config(table, "dna_r10.4.1_e8.2_400bps_hac@v5.2.0")
+    shapes = config.architecture.shapes()
+    assert (list(shapes)[-1], sum(map(prod, shapes.values()))) == ("11.linear.weight", 8_790_768)
+    assert not dorado_objections(config)
 
 
 def test_a_renamed_r9_model_is_not_silently_scaled_the_wrong_way(tmp_path, fast_model):

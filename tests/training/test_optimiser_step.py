@@ -7,10 +7,10 @@ import pytest
 import torch
 from torch.nn import functional
 
+from poremark.backends import torch_layers
 from poremark.backends.loss import reference_loss
-from poremark.model import layers
+from poremark.backends.torch_layers import Network
 from poremark.model.download import locate_model
-from poremark.model.layers import Network
 from poremark.model.model import load_model
 from poremark.training import gradients
 from poremark.training.dataset import Batch
@@ -39,7 +39,7 @@ def chunks(monkeypatch):
 
 
 def trained_for_one_step(model, chunks, checkpoint):
-    passes = gradients.Passes(model.config.architecture, "cpu", 1, float32=True)
+    passes = gradients.Passes(model, "cpu", 1, float32=True)
     trainer = Trainer(model, passes, Schedule(1, CHUNKS, RATE, 1, 1, 0), checkpoint, "job")
     trainer.train(chunks, chunks)
     return trainer.best.weights()
@@ -54,7 +54,7 @@ def test_a_whole_step_moves_every_weight_as_plain_adamw_does(chunks, tmp_path, m
     model = load_model(locate_model("starter"))
     found = trained_for_one_step(model, chunks, tmp_path / "checkpoint.pt")
 
-    monkeypatch.setattr(layers.Convolution, "forward", plain_convolution)
+    monkeypatch.setattr(torch_layers.Convolution, "forward", plain_convolution)
     network = Network.of(model)
     stay = model.config.architecture.head.stay
     reference_loss(network(chunks.signal), chunks.labels, chunks.lengths, stay).mean().backward()

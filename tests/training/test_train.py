@@ -12,9 +12,9 @@ import pytest
 import torch
 
 from helpers import fails, run, summary, table
+from poremark.backends.torch_layers import Network
 from poremark.formats.reference import open_reference
 from poremark.model.download import locate_model
-from poremark.model.layers import Network
 from poremark.model.lineage import lineage_of_model
 from poremark.model.model import load_model
 from poremark.reads.seen import Seen, read_key
@@ -233,7 +233,7 @@ def test_chunks_stay_on_disk(chunks):
 
 def test_running_out_of_memory_gives_the_same_loss_in_smaller_pieces(chunks):
     model = load_model(locate_model("starter"))
-    network, passes = Network.of(model), Passes(model.config.architecture, "cpu", 1, float32=True)
+    network, passes = Network.of(model), Passes(model, "cpu", 1, float32=True)
     validation = open_chunks([chunks], model.config.architecture)[1].subset(slice(11))
     expected = [chunk.loss for chunk in passes.call(network, validation)]
 

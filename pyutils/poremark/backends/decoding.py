@@ -1,14 +1,22 @@
 """From one chunk's scores to bases and their confidence: the best path through the posteriors of the edges."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
 from poremark.backends.activations import F
+from poremark.backends.interface import Decoded
 from poremark.backends.lattice import Matrix, backward, edge_weights, forward, leave, rescale
 from poremark.support.kernels import kernel
 
 NO_BASE = 255
 CONFIDENCE_POWER = F(0.4)
+
+
+def decode_rows(scores: Iterable[Matrix], stay_score: float) -> Decoded:
+    bases, confidence = zip(*(decode(row, stay_score) for row in scores), strict=True)
+    return Decoded(np.stack(bases), np.stack(confidence))
 
 
 @kernel

@@ -54,7 +54,7 @@ class Engine:
             chunk_size or config.chunk_size,
             config.overlap if overlap is None else overlap,
             config.architecture.stride,
-            config.architecture.granule,
+            config.architecture.chunk_multiple,
         )
         self.runner = make_runner(model, device, threads, self._chunker.size, float32)
 

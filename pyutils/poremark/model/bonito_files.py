@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from poremark.model.config import Architecture, Convolution
-from poremark.model.model import Model, Shapes, Weights, parameter_shapes
+from poremark.model.architecture import Architecture
+from poremark.model.layers import Convolution, Layer, Shapes, Transformer
+from poremark.model.model import Model, Weights
 from poremark.support.errors import InputError, reading
 
 _BATCHNORM_PARTS = ("weight", "bias", "running_mean", "running_var")
@@ -28,10 +29,11 @@ def read_checkpoint(path: Path, architecture: Architecture) -> Weights:
             for key, values in checkpoint.items()
             if values.ndim > 0
         }
-    prefix = "conv." if architecture.transformer else ""
-    convolutions = {f"{prefix}{layer}": spec for layer, spec in enumerate(architecture.convolutions)}
-    shapes = _checkpoint_shapes(architecture, convolutions)
-    keys = {name: _key(name, architecture) for name in shapes}
+    convolutions = {name: one for name, one in architecture.named_layers().items() if isinstance(one, Convolution)}
+    shapes, keys = {}, {}
+    for name, prefix, layer in _layers_with_keys(architecture):
+        for part, shape in _checkpoint_shapes(layer).items():
+            shapes[f"{name}.{part}"], keys[f"{name}.{part}"] = shape, f"{prefix}.{part}"
     if not all(keys[name] in stored and stored[keys[name]].shape == shape for name, shape in shapes.items()):
         # Bonito itself ignores names, and pairs parameters by shape and then by position.
         if sorted(shapes.values()) != sorted(values.shape for values in stored.values()):
@@ -39,39 +41,35 @@ def read_checkpoint(path: Path, architecture: Architecture) -> Weights:
         by_shape = sorted(stored, key=lambda key: stored[key].shape)
         keys = dict(zip(sorted(shapes, key=shapes.__getitem__), by_shape, strict=True))
     weights = {name: stored[key] for name, key in keys.items()}
-    for layer, spec in convolutions.items():
-        weights.setdefault(f"{layer}.conv.bias", np.zeros(spec.size, np.float32))
-        if spec.batchnorm:
-            _fold_batchnorm(weights, layer)
+    for name, convolution in convolutions.items():
+        weights.setdefault(f"{name}.conv.bias", np.zeros(convolution.size, np.float32))
+        if convolution.batchnorm:
+            _fold_batchnorm(weights, name)
     return weights
 
 
 def write_checkpoint(model: Model, path: Path) -> None:
-    architecture, state = model.config.architecture, {}
-    for name in parameter_shapes(architecture):
-        key = _key(name, architecture)
-        if architecture.transformer and key.endswith("self_attn.Wqkv.weight"):
-            state[key.replace("self_attn.Wqkv.weight", "deepnorm_alpha")] = torch.tensor(architecture.transformer.alpha)
-        state[key] = torch.from_numpy(model.weights[name])
+    state = {}
+    for name, prefix, layer in _layers_with_keys(model.config.architecture):
+        if isinstance(layer, Transformer):
+            state[f"{prefix}.deepnorm_alpha"] = torch.tensor(layer.alpha)
+        state |= {f"{prefix}.{part}": torch.from_numpy(model.weights[f"{name}.{part}"]) for part in layer.shapes()}
     torch.save(state, path)
 
 
-def _key(name: str, architecture: Architecture) -> str:
-    """Bonito's layer numbers count clamps too."""
-    layer, rest = name.split(".", 1)
-    if layer.isdigit():
-        layer = str(int(layer) + sum(bool(spec.clamp) for spec in architecture.convolutions[: int(layer)]))
-    return f"encoder.{layer}.{rest}"
+def _layers_with_keys(architecture: Architecture) -> list[tuple[str, str, Layer]]:
+    """Each layer after its name in Dorado's files and its key in Bonito's."""
+    pairs = zip(architecture.named_layers().items(), architecture.named_layers(count_clamps=True), strict=True)
+    return [(name, f"encoder.{key}", layer) for (name, layer), key in pairs]
 
 
-def _checkpoint_shapes(architecture: Architecture, convolutions: dict[str, Convolution]) -> Shapes:
-    shapes: Shapes = {}
-    for name, shape in parameter_shapes(architecture).items():
-        layer = name.removesuffix(".conv.bias")
-        if layer not in convolutions or convolutions[layer].bias:
-            shapes[name] = shape
-        if layer in convolutions and convolutions[layer].batchnorm:
-            shapes |= {f"{layer}.norm.bn.{part}": shape for part in _BATCHNORM_PARTS}
+def _checkpoint_shapes(layer: Layer) -> Shapes:
+    shapes = layer.shapes()
+    if isinstance(layer, Convolution):
+        if not layer.bias:
+            del shapes["conv.bias"]
+        if layer.batchnorm:
+            shapes |= {f"norm.bn.{part}": (layer.size,) for part in _BATCHNORM_PARTS}
     return shapes
 
 

@@ -1,90 +1,17 @@
-"""A model's `config.toml`: the flat, sublayer and transformer layouts, read into one description."""
+"""A model's `config.toml`: its layers, how to scale and cut its signal, and its quality line."""
 
 import tomllib
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from math import prod
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from poremark.formats.chemistry import Chemistry, chemistry_in_model_name
+from poremark.model.architecture import Architecture
+from poremark.model.layers import Table, require_within
+from poremark.model.layouts import architecture_tables, has_flat_layout, read_architecture
 from poremark.support.errors import InputError, reading
 
-Table = Mapping[str, Any]
-Limits = tuple[float, float]
-
-_LIMITS = {"width": 8192, "layers": 64, "state_len": 6, "winlen": 255, "stride": 64, "chunksize": 200_000}
-
-
-@dataclass(frozen=True)
-class Convolution:
-    insize: int
-    size: int
-    winlen: int
-    stride: int
-    padding: int
-    activation: str
-    bias: bool = True
-    batchnorm: bool = False
-    clamp: Limits | None = None
-
-
-@dataclass(frozen=True)
-class Recurrent:
-    insize: int
-    size: int
-    reverse: bool
-
-
-@dataclass(frozen=True)
-class Linear:
-    insize: int
-    size: int
-    bias: bool
-
-
-@dataclass(frozen=True)
-class Transformer:
-    depth: int
-    width: int
-    heads: int
-    feedforward: int
-    alpha: float
-    window: tuple[int, int]
-    rotary_base: float
-    upsample: int
-
-
-@dataclass(frozen=True)
-class Head:
-    """Scores are `clamp(scale * tanh(Wx + b))`, each part optional. Staying in a state always scores `stay`."""
-
-    insize: int
-    state_len: int
-    bias: bool
-    tanh: bool
-    scale: float
-    stay: float
-    clamp: Limits | None = None
-
-
-@dataclass(frozen=True)
-class Architecture:
-    convolutions: tuple[Convolution, ...]
-    head: Head
-    recurrent: tuple[Recurrent, ...] = ()
-    bottleneck: Linear | None = None
-    transformer: Transformer | None = None
-
-    @property
-    def granule(self) -> int:
-        """The convolutions' stride: chunk sizes are multiples of it."""
-        return prod(layer.stride for layer in self.convolutions)
-
-    @property
-    def stride(self) -> int:
-        """Signal samples to one step of the output."""
-        return self.granule // (self.transformer.upsample if self.transformer else 1)
+_LONGEST_CHUNK = 200_000
 
 
 @dataclass(frozen=True)
@@ -128,8 +55,7 @@ def read_config(folder: Path) -> ModelConfig:
 def parse_config(table: Table, folder_name: str) -> ModelConfig:
     notes = table.get("poremark", {})
     name = notes.get("name", folder_name)
-    architecture = _architecture(table)
-    _check_limits(architecture)
+    architecture = read_architecture(table)
     named = chemistry_in_model_name(name)
     run_info = table.get("run_info", {})
     chemistry = Chemistry(
@@ -152,8 +78,8 @@ def parse_config(table: Table, folder_name: str) -> ModelConfig:
         overlap=int(chunking.get("overlap", ModelConfig.overlap)),
         trained=is_trained(table),
     )
-    _require_within("chunksize", config.chunk_size)
-    if _is_flat(table):
+    require_within("chunksize", config.chunk_size, _LONGEST_CHUNK)
+    if has_flat_layout(table):
         # v3 models drift over long chunks: fast v3.4 reads half a point better at Bonito's size than at its config's.
         config = replace(config, chunk_size=min(config.chunk_size, 4000), overlap=min(config.overlap, 500))
     return config
@@ -165,14 +91,10 @@ def is_trained(table: Table) -> bool:
     return bool(notes and not notes.get("stock") and (notes.get("name"), notes.get("pore")) != ("starter", "simulated"))
 
 
-def _is_flat(table: Table) -> bool:
-    return "encoder" in table and "type" not in table["encoder"]
-
-
 def _scaling(table: Table, chemistry: Chemistry) -> Scaling:
     strategy = table.get("scaling", {}).get("strategy")
     if strategy is None:
-        if "normalisation" in table or not _is_flat(table) or chemistry.pore not in (None, "r9.4.1"):
+        if "normalisation" in table or not has_flat_layout(table) or chemistry.pore not in (None, "r9.4.1"):
             strategy = "quantile"
         elif chemistry.pore == "r9.4.1":
             strategy = "med_mad"
@@ -192,142 +114,30 @@ def _scaling(table: Table, chemistry: Chemistry) -> Scaling:
     return Scaling(strategy, **given)
 
 
-def _architecture(table: Table) -> Architecture:
-    model = table.get("model", {})
-    alphabet = model.get("seqdist", {}).get("alphabet") or table["labels"]["labels"]
-    if list(alphabet) != list("NACGT"):
-        raise InputError(f"the alphabet {''.join(alphabet)} is not supported")
-    if "encoder" in model:
-        return _transformer_architecture(model["encoder"])
-    if "block" in table:
-        raise InputError("the engine has no QuartzNet 'block' layer (Bonito's v1 and v2 models)")
-    if _is_flat(table):
-        return _flat_architecture(table["encoder"], table["global_norm"]["state_len"])
-    return _sublayer_architecture(table["encoder"]["sublayers"])
-
-
-def _flat_architecture(encoder: Table, state_len: int) -> Architecture:
-    if encoder.get("rnn_type", "lstm") != "lstm":
-        raise InputError(f"the engine has no '{encoder['rnn_type']}' layer")
-    width, first, depth = encoder["features"], encoder.get("first_conv_size", 4), encoder.get("num_layers", 5)
-    _require_within("layers", depth)
-    shapes = [(1, first, 5, 1), (first, 16, 5, 1), (16, width, encoder.get("winlen", 19), encoder["stride"])]
-    shared = {"activation": encoder.get("activation", "swish"), "norm": encoder.get("norm")}
-    head = {"insize": width, "state_len": state_len, "activation": "tanh", "scale": 5.0}
-    return Architecture(
-        convolutions=tuple(
-            _convolution({"insize": insize, "size": size, "winlen": winlen, "stride": stride, **shared})
-            for insize, size, winlen, stride in shapes
+def config_table(config: ModelConfig) -> dict[str, Any]:
+    """Everything is spelt out, so that nothing depends on the folder's name."""
+    scaling, chemistry = config.scaling, config.chemistry
+    table = architecture_tables(config.architecture)
+    table["scaling"] = {"strategy": scaling.strategy}
+    if scaling.strategy == "pa":
+        table["standardisation"] = {
+            "standardise": int(scaling.standardise),
+            "mean": scaling.mean,
+            "stdev": scaling.stdev,
+        }
+    elif scaling.strategy == "quantile":
+        table["normalisation"] = {
+            key: value for key, value in asdict(scaling).items() if "quantile" in key or "multiplier" in key
+        }
+    return table | {
+        "qscore": {"scale": config.quality_scale, "bias": config.quality_bias},
+        "run_info": _stated(sample_type="dna", sample_rate=chemistry.sample_rate),
+        "basecaller": {"chunksize": config.chunk_size, "overlap": config.overlap},
+        "poremark": _stated(
+            name=config.name, pore=chemistry.pore, speed=chemistry.speed, stock=not config.trained or None
         ),
-        recurrent=tuple(Recurrent(width, width, (depth - index) % 2 == 1) for index in range(depth)),
-        head=_head(head | {key: encoder[key] for key in ("scale", "blank_score") if key in encoder}),
-    )
-
-
-def _sublayer_architecture(sublayers: list[Table]) -> Architecture:
-    convolutions: list[Convolution] = []
-    recurrent: list[Recurrent] = []
-    bottleneck = head = None
-    for layer in sublayers:
-        kind = layer["type"]
-        if kind == "convolution" and not recurrent:
-            convolutions.append(_convolution(layer))
-        elif kind == "clamp" and head:
-            head = replace(head, clamp=(layer["min"], layer["max"]))
-        elif kind == "clamp" and convolutions and not recurrent:
-            convolutions[-1] = replace(convolutions[-1], clamp=(layer["min"], layer["max"]))
-        elif kind == "lstm" and not (bottleneck or head):
-            recurrent.append(Recurrent(layer["insize"], layer["size"], bool(layer.get("reverse"))))
-        elif kind == "linear" and not (bottleneck or head):
-            bottleneck = Linear(layer["in_features"], layer["out_features"], layer.get("bias", True))
-        elif kind == "linearcrfencoder" and not head:
-            head = _head(layer)
-        elif kind != "permute":
-            raise InputError(f"the engine has no '{kind}' layer in this position")
-    if not (convolutions and recurrent and head):
-        raise InputError("the encoder needs convolution, lstm and linearcrfencoder layers")
-    return Architecture(tuple(convolutions), head, tuple(recurrent), bottleneck)
-
-
-def _transformer_architecture(encoder: Table) -> Architecture:
-    stack, front = encoder["transformer_encoder"], encoder["conv"]["sublayers"]
-    layer = stack["layer"]
-    found = {part["type"] for part in (*front, layer, *(part for part in encoder.values() if isinstance(part, dict)))}
-    known = {
-        "serial",
-        "convolution",
-        "permute",
-        "stack",
-        "transformerencoderlayer",
-        "linearupsample",
-        "linearcrfencoder",
     }
-    if found - known:
-        raise InputError(f"the engine has no '{min(found - known)}' layer")
-    return Architecture(
-        convolutions=tuple(_convolution(part) for part in front if part["type"] == "convolution"),
-        transformer=Transformer(
-            depth=stack["depth"],
-            width=layer["d_model"],
-            heads=layer["nhead"],
-            feedforward=layer["dim_feedforward"],
-            alpha=layer["deepnorm_alpha"],
-            window=(layer["attn_window"][0], layer["attn_window"][1]),
-            rotary_base=layer.get("theta", layer.get("rotary_base", 10_000.0)),
-            upsample=encoder["upsample"]["scale_factor"],
-        ),
-        head=_head(encoder["crf"]),
-    )
 
 
-def _convolution(layer: Table) -> Convolution:
-    for key, supported in (("activation", ("swish", "tanh")), ("norm", (None, "batchnorm"))):
-        if layer.get(key) not in supported:
-            raise InputError(f"the engine has no '{layer.get(key)}' {key}")
-    winlen = layer["winlen"]
-    if winlen % 2 == 0 or layer.get("padding", winlen // 2) != winlen // 2:
-        raise InputError("the engine's convolutions have an odd winlen and a padding of half of it")
-    return Convolution(
-        insize=layer["insize"],
-        size=layer["size"],
-        winlen=winlen,
-        stride=layer.get("stride", 1),
-        padding=winlen // 2,
-        activation=layer["activation"],
-        bias=layer.get("bias", True),
-        batchnorm=layer.get("norm") == "batchnorm",
-    )
-
-
-def _head(layer: Table) -> Head:
-    if "blank_score" not in layer:
-        raise InputError("the engine has no 'linearcrfencoder' layer with learned stay scores (no blank_score)")
-    if layer.get("activation") not in (None, "tanh"):
-        raise InputError(f"the engine has no '{layer['activation']}' activation")
-    return Head(
-        insize=layer["insize"],
-        state_len=layer["state_len"],
-        bias=layer.get("bias", True),
-        tanh=layer.get("activation") == "tanh",
-        scale=float(layer.get("scale", 1.0)),
-        stay=float(layer["blank_score"]),
-    )
-
-
-def _check_limits(architecture: Architecture) -> None:
-    """Refuse sizes far past any real model's before memory is allocated for them."""
-    transformer = architecture.transformer
-    widths = [layer.size for layer in architecture.convolutions] + [layer.size for layer in architecture.recurrent]
-    widths += [architecture.head.insize, *((transformer.width, transformer.feedforward) if transformer else ())]
-    for width in widths:
-        _require_within("width", width)
-    _require_within("layers", transformer.depth if transformer else len(architecture.recurrent))
-    _require_within("layers", len(architecture.convolutions))
-    _require_within("state_len", architecture.head.state_len)
-    _require_within("winlen", max(layer.winlen for layer in architecture.convolutions))
-    _require_within("stride", architecture.stride)
-
-
-def _require_within(what: str, value: int) -> None:
-    if not 1 <= value <= _LIMITS[what]:
-        raise InputError(f"{what} is {value}; it must be from 1 to {_LIMITS[what]:,}")
+def _stated(**settings: object) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from poremark.model.layers import Network
+from poremark.backends.torch_layers import Network
 from poremark.model.model import Model
 from poremark.training import evaluation
 from poremark.training.dataset import ChunkSet

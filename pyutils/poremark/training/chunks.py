@@ -70,9 +70,9 @@ def make_chunks(model_name: str, signal: Sequence[Path], reference_path: Path, o
     scaling = model.config.scaling if model else Scaling("med_mad")
     architecture = model.config.architecture if model else None
     state_len = architecture.head.state_len if architecture else SIZES[model_name][1]
-    if architecture and options.rules.chunk_size % architecture.granule:
+    if architecture and options.rules.chunk_size % architecture.chunk_multiple:
         raise InputError(
-            f"--chunk-size {options.rules.chunk_size}: must be a multiple of {architecture.granule} for this model"
+            f"--chunk-size {options.rules.chunk_size}: this model needs a multiple of {architecture.chunk_multiple}"
         )
     removed: Counter[str] = Counter()
     chemistries: set[Chemistry] = set()

@@ -114,7 +114,7 @@ def _prepare(chunk_paths: Sequence[Path], options: Training) -> _Job:
             f"about a tenth of the reads are for; give at least {_FEWEST_READS} reads"
         )
     ancestors = ancestors_from(start, locate_model(options.parent)) if options.parent else ()
-    passes = Passes(start.config.architecture, choose_device(options.device), options.threads, options.float32)
+    passes = Passes(start, choose_device(options.device), options.threads, options.float32)
     return _Job(options, start, ancestors, _funnels_by_sample(summaries), training, validation, passes)
 
 

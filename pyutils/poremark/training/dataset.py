@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 from poremark.formats.results import Summary, read_summary
-from poremark.model.config import Architecture
+from poremark.model.architecture import Architecture
 from poremark.support.errors import InputError
 from poremark.training.chunk_files import VALIDATION, ChunkFolder
 

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from poremark.basecalling.runner import Batch, make_runner
 from poremark.formats.results import Summary
-from poremark.model.export import dorado_objections, write_bonito, write_dorado, write_guppy
+from poremark.model.dorado_rules import dorado_objections
+from poremark.model.export import guppy_can_run, write_bonito, write_dorado, write_guppy
 from poremark.model.lineage import Lineage, write_lineage
 from poremark.model.model import Model, load_model
 
@@ -29,7 +30,7 @@ def export_model(model: Model, lineage: Lineage, folder: Path, signal: Batch) ->
         )
         if not same_settings or _calls(reloaded, signal) != expected:
             raise RuntimeError(f"the export in {name}/ does not call as the trained model does")
-    if not model.config.architecture.transformer:
+    if guppy_can_run(model.config.architecture):
         write_guppy(model, folder / "guppy")
         formats.append("guppy")
     for name in formats:

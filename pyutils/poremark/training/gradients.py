@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from poremark.backends.gpu import use_kernels
 from poremark.backends.loss import crf_loss
-from poremark.model.config import Architecture
-from poremark.model.layers import Network
+from poremark.backends.parts import open_training_backend
+from poremark.backends.torch_layers import Network
+from poremark.basecalling.runner import default_parts
+from poremark.model.model import Model
 from poremark.support.hardware import keep_freed_memory
 from poremark.support.parallel import map_threads
 from poremark.training.augmentation import augment
@@ -21,7 +22,6 @@ from poremark.training.evaluation import CalledChunk, call_chunk
 log = logging.getLogger(__name__)
 
 Result = TypeVar("Result")
-_CPU_PIECE = {"recurrent": 8, "transformer": 1}
 _LARGEST_PIECE = 1024
 
 
@@ -31,24 +31,13 @@ class Passes:
     On a GPU the pieces are as large as its memory allows.
     """
 
-    def __init__(self, architecture: Architecture, device: str, threads: int, float32: bool) -> None:
-        torch.set_num_threads(1)
-        self.device, self._stay = torch.device(device), architecture.head.stay
-        on_cpu = device == "cpu"
-        self._threads = threads if on_cpu else 1
-        self._piece = (
-            _CPU_PIECE["transformer" if architecture.transformer else "recurrent"] if on_cpu else _LARGEST_PIECE
-        )
-        has_bfloat16 = (
-            torch.cpu._is_avx512_bf16_supported() if on_cpu else torch.cuda.is_bf16_supported(including_emulation=False)
-        )
-        self.bfloat16 = has_bfloat16 and not float32
-        self._scores: Callable[[Network, torch.Tensor], torch.Tensor] = Network.__call__
-        self._loss = crf_loss
-        if use_kernels(architecture, device):
-            from poremark.backends.gpu import loss, network
-
-            self._scores, self._loss = network.kernel_scores, loss.crf_loss
+    def __init__(self, model: Model, device: str, threads: int, float32: bool) -> None:
+        parts = default_parts(model.config.architecture, device, training=True)
+        self.backend = open_training_backend(model, device, parts, float32)
+        self.device, self._stay = self.backend.device, model.config.architecture.head.stay
+        self._threads = threads if device == "cpu" else 1
+        self._piece = self.backend.batch_size(0) if device == "cpu" else _LARGEST_PIECE
+        self.bfloat16 = self.backend.precision == "bfloat16"
 
     def gradient(self, network: Network, chunks: ChunkSet, indices: NDArray[np.int64], seed: Sequence[int]) -> float:
         """Sets each parameter's `grad` to that of the mean loss, which it returns."""
@@ -56,10 +45,9 @@ class Passes:
 
         def backward(piece: NDArray[np.int64]) -> tuple[float, tuple[torch.Tensor, ...]]:
             batch = augment(chunks.batch(piece), np.random.default_rng([*seed, piece[0]]))
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16):
-                scores = self._scores(network, batch.signal.to(self.device))
-            loss = self._loss(scores, batch.labels, batch.lengths, self._stay).sum() / len(indices)
-            return loss.item(), torch.autograd.grad(loss, parameters)
+            self.backend.network = network
+            losses, gradients = self.backend.gradient(batch.signal, batch.labels, batch.lengths)
+            return losses.sum().item() / len(indices), tuple(gradient / len(indices) for gradient in gradients)
 
         keep_freed_memory(True)
         total = 0.0

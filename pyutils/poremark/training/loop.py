@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from poremark.model.layers import Network
+from poremark.backends.torch_layers import Network
 from poremark.model.model import Model
 from poremark.support.errors import reading
 from poremark.support.outputs import atomic_file

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from poremark.model.config import Architecture
+from poremark.model.architecture import Architecture
 from poremark.model.model import Weights
 from poremark.training.loop import Schedule
 
@@ -47,7 +47,7 @@ class Attempt:
 
 def fine_tuning_rates(architecture: Architecture) -> list[float]:
     """The rates to try, highest first. A step moves a layer's output in proportion to its width, so wide is slow."""
-    first = _RATE * min(1.0, _AT_WIDTH / architecture.head.insize)
+    first = _RATE * min(1.0, _AT_WIDTH / architecture.width)
     return [float(f"{first / _STEP_DOWN**step:.2g}") for step in range(_MOST_RATES)]
 
 

@@ -1,4 +1,4 @@
-"""The decoder of `network.decoding` on a card, for a whole batch."""
+"""The decoder of `backends.decoding` on a card, for a whole batch."""
 
 import torch
 import triton

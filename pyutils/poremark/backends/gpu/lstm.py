@@ -1,5 +1,6 @@
-"""An LSTM layer in which one kernel does a whole time step: the matrix products, the gates and the new state.
+"""LSTM layers in which one kernel does a whole time step: the matrix products, the gates and the new state.
 
+A factorised layer adds a second kernel to each step, which projects the state to its inner width.
 Products take the inputs' type and add up in float32. The cell is always float32.
 """
 
@@ -10,11 +11,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from poremark.backends import torch_layers
 from poremark.backends.gpu.cards import card_of
-from poremark.backends.gpu.replay import addressable, run_steps, tensor_at
-from poremark.model.layers import Recurrent
+from poremark.backends.gpu.replay import Launch, addressable, run_steps, tensor_at
+from poremark.model import layers
 
 _TYPES = {torch.float16: tl.float16, torch.bfloat16: tl.bfloat16, torch.float32: tl.float32}
+_SLOPE = tl.constexpr(layers.FactorisedLstm.gate_slope)
 
 
 class Tile(NamedTuple):
@@ -30,80 +33,125 @@ class Tile(NamedTuple):
 TILES = (Tile(128, 32, 64, 8), Tile(64, 32, 64, 4), Tile(32, 16, 64, 4), Tile(16, 16, 128, 4))
 
 
-def lstm(layer: Recurrent, x: Tensor, dtype: torch.dtype) -> Tensor:
-    """What `layer(x)` gives, with products in `dtype`."""
-    parameters = dict(layer.rnn.named_parameters())
-    bias = parameters["bias_ih_l0"] + parameters["bias_hh_l0"]
-    inputs = [
-        addressable(tensor.to(dtype)) for tensor in (x, parameters["weight_ih_l0"], parameters["weight_hh_l0"], bias)
-    ]
-    if torch.is_grad_enabled():
-        return _TrainableLstm.apply(*inputs, layer.reverse)
-    return _forward(inputs, layer.reverse, None)[0]
+class FusedLstm(torch_layers.Lstm):
+    def forward(self, x: Tensor) -> Tensor:
+        rnn = dict(self.rnn.named_parameters())
+        weights = rnn["weight_ih_l0"], rnn["weight_hh_l0"], rnn["bias_ih_l0"] + rnn["bias_hh_l0"]
+        return _recur(self.spec.reverse, x, *weights)
 
 
-def _forward(inputs: list[Tensor], reverse: bool, gates: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Training passes `gates` with the input's part in them. They get the state's part too, and every cell is kept."""
-    x, _, state_weights, _ = inputs
-    hidden = x.new_empty(*x.shape[:2], state_weights.shape[1])
+class FusedFactorisedLstm(torch_layers.FactorisedLstm):
+    def forward(self, x: Tensor) -> Tensor:
+        rnn = self.rnn
+        weights = rnn["up_weight_ih"], rnn["up_weight_hh"], rnn["up_bias_ih"] + rnn["up_bias_hh"], rnn["dn_weight_hh"]
+        inner = torch.nn.functional.linear(x.transpose(0, 1), rnn["dn_weight_ih"]).transpose(0, 1)
+        return _recur(self.spec.reverse, inner, *weights)
+
+
+MODULES: torch_layers.Modules = {layers.Lstm: FusedLstm, layers.FactorisedLstm: FusedFactorisedLstm}
+
+
+def _recur(reverse: bool, x: Tensor, *weights: Tensor) -> Tensor:
+    """`weights` are the input's, the state's, the bias and, in a factorised layer, the state's projection."""
+    kind = x.device.type
+    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
+    inputs = [addressable(tensor.to(dtype)) for tensor in (x.transpose(0, 1), *weights)]
+    hidden = _Trainable.apply(reverse, *inputs) if torch.is_grad_enabled() else _forward(reverse, None, *inputs)[0]
+    return hidden.transpose(0, 1)
+
+
+def _forward(reverse: bool, gates: Tensor | None, x: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The outputs, the cells, and the states that were fed back, all with time first.
+
+    Training passes `gates` with the input's part in them. They get the state's part too, and every cell is kept.
+    """
+    input_weights, state_weights, bias, *projection = weights
+    hidden = x.new_empty(*x.shape[:2], len(bias) // 4)
+    states = x.new_empty(*x.shape[:2], state_weights.shape[1]) if projection else hidden
     cells = torch.empty_like(hidden[0] if gates is None else hidden, dtype=torch.float32)
-    tensors = [hidden, cells, *inputs, hidden if gates is None else gates]
-    _run(_forward_step, tensors, reverse, INPUTS=x.shape[2], TRAINING=gates is not None)
-    return hidden, cells
+    tensors = [hidden, cells, x, input_weights, state_weights, bias, hidden if gates is None else gates, states]
+    constants = {"INPUTS": x.shape[2], "STATE": states.shape[2], "TRAINING": gates is not None}
+    _run(_forward_step, tensors, reverse, [hidden, *projection, states] if projection else [], **constants)
+    return hidden, cells, states
 
 
-class _TrainableLstm(torch.autograd.Function):
+class _Trainable(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> Tensor:
-        x, input_weights, state_weights, bias, context.reverse = arguments
+        context.reverse, x, input_weights, state_weights, bias, *projection = arguments
         # Training batches are small, so the steps are bound by latency and should do as little as they can.
         gates = torch.nn.functional.linear(x, input_weights, bias)
-        hidden, cells = _forward([x, input_weights, state_weights, bias], context.reverse, gates)
-        context.save_for_backward(x, input_weights, state_weights, gates, hidden, cells)
+        hidden, cells, states = _forward(context.reverse, gates, *arguments[1:])
+        context.save_for_backward(x, input_weights, state_weights, gates, hidden, cells, states, *projection)
         return hidden
 
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        x, input_weights, state_weights, gates, hidden, cells = context.saved_tensors
-        cell_gradient = torch.zeros_like(cells[0])
-        tensors = [addressable(upstream[0]), cells, gates, addressable(state_weights.T), cell_gradient]
-        _run(_backward_step, tensors, not context.reverse)
+        x, input_weights, state_weights, gates, hidden, cells, states, *projection = context.saved_tensors
+        # The gradient passes to the step before from the gates, or in a factorised layer from their projection.
+        passed_back = torch.empty_like(states) if projection else gates
+        to_hidden = addressable((projection[0] if projection else state_weights).T)
+        tensors = [addressable(upstream[0]), cells, gates, to_hidden, torch.zeros_like(cells[0]), passed_back]
+        projected = [gates, addressable(state_weights.T), passed_back] if projection else []
+        _run(_backward_step, tensors, not context.reverse, projected, PASSED=passed_back.shape[2])
         # The gates now hold their own gradient, so a second backward pass must be refused.
         torch.autograd.graph.increment_version(gates)
-        later, earlier = (gates[:-1], hidden[1:]) if context.reverse else (gates[1:], hidden[:-1])
+        later, earlier = (slice(-1), slice(1, None)) if context.reverse else (slice(1, None), slice(-1))
         return (
-            gates @ input_weights,
-            gates.flatten(0, 1).T @ x.flatten(0, 1),
-            later.flatten(0, 1).T @ earlier.flatten(0, 1),
-            gates.sum((0, 1)),
             None,
+            gates @ input_weights,
+            _summed_outer_products(gates, x),
+            _summed_outer_products(gates[later], states[earlier]),
+            gates.sum((0, 1)),
+            *(_summed_outer_products(passed_back[later], hidden[earlier]) for _ in projection),
         )
 
 
-def _run(kernel: Any, tensors: list[Tensor], descending: bool, **constants: Any) -> None:
-    length, batch, width = tensors[0].shape
+def _summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
+    return left.flatten(0, 1).T @ right.flatten(0, 1)
+
+
+def _run(kernel: Any, tensors: list[Tensor], descending: bool, projected: list[Tensor], **constants: Any) -> None:
+    """`projected` is empty, or for a factorised layer the source, weights and target of each step's projection."""
+    length, direction = len(tensors[0]), -1 if descending else 1
+    launches = [_launch(kernel, tensors[0], direction=direction, length=length, HARD=bool(projected), **constants)]
+    if projected:
+        launches.append(_launch(_project_step, projected[2], FIRST=len(tensors), INPUTS=projected[0].shape[2]))
+    run_steps(launches, range(length)[::direction], tensors + projected)
+
+
+def _launch(kernel: Any, target: Tensor, **arguments: Any) -> Launch:
+    """With the largest tile that still gives each multiprocessor a share of one step of `target`."""
+    _, batch, width = target.shape
     grids = {tile: (triton.cdiv(width, tile.units), triton.cdiv(batch, tile.rows)) for tile in TILES}
-    enough = card_of(tensors[0].device).multiprocessors
+    enough = card_of(target.device).multiprocessors
     tile = next((tile for tile, grid in grids.items() if grid[0] * grid[1] >= enough), TILES[-1])
-    run_steps(
-        kernel,
-        grids[tile],
-        range(length)[:: -1 if descending else 1],
-        tensors,
-        direction=-1 if descending else 1,
-        length=length,
-        batch=batch,
-        WIDTH=width,
-        TYPE=_TYPES[tensors[0].dtype],
-        ROWS=tile.rows,
-        UNITS=tile.units,
-        # Float32 operands take twice the shared memory.
-        DEPTH=2 * tile.depth // tensors[0].dtype.itemsize,
-        num_warps=tile.warps,
-        num_stages=3,
-        **constants,
-    )
+    arguments |= {"batch": batch, "WIDTH": width, "TYPE": _TYPES[target.dtype], "ROWS": tile.rows, "UNITS": tile.units}
+    # Float32 operands take twice the shared memory.
+    arguments |= {"DEPTH": 2 * tile.depth // target.dtype.itemsize, "num_warps": tile.warps, "num_stages": 3}
+    return Launch(kernel, grids[tile], tuple(arguments.items()))
+
+
+@triton.jit(do_not_specialize=["t", "batch"])
+def _project_step(
+    table: tl.tensor,
+    t: tl.tensor,
+    batch: tl.tensor,
+    WIDTH: tl.constexpr,
+    TYPE: tl.constexpr,
+    ROWS: tl.constexpr,
+    UNITS: tl.constexpr,
+    DEPTH: tl.constexpr,
+    INPUTS: tl.constexpr,
+    FIRST: tl.constexpr,
+) -> None:
+    """`target[t] = source[t] @ weights.T`, where the three lie in the table from place FIRST on."""
+    source, weights = tensor_at(table, FIRST, TYPE), tensor_at(table, FIRST + 1, TYPE)
+    rows, units, in_batch, inside = _tile(batch, WIDTH, ROWS, UNITS)
+    now, total = t.to(tl.int64) * batch + rows, tl.zeros((ROWS, UNITS), tl.float32)
+    total = _add_product(total, source, now, in_batch, weights, units, units < WIDTH, INPUTS, DEPTH)
+    tl.store(tensor_at(table, FIRST + 2, TYPE) + now * WIDTH + units, total.to(TYPE), inside)
 
 
 @triton.jit(do_not_specialize=["t", "direction", "length", "batch"])
@@ -118,7 +166,9 @@ def _forward_step(
     ROWS: tl.constexpr,
     UNITS: tl.constexpr,
     DEPTH: tl.constexpr,
+    HARD: tl.constexpr,
     INPUTS: tl.constexpr,
+    STATE: tl.constexpr,
     TRAINING: tl.constexpr,
 ) -> None:
     hidden, cells = tensor_at(table, 0, TYPE), tensor_at(table, 1, tl.float32)
@@ -138,10 +188,10 @@ def _forward_step(
         total = _add_product(total, x, now, in_batch, input_weights, columns, in_layer, INPUTS, DEPTH)
         old_cell = cells + rows * WIDTH + units
         new_cell = old_cell
-    state_weights = tensor_at(table, 4, TYPE)
-    total = _add_product(total, hidden, before, in_batch & has_before, state_weights, columns, in_layer, WIDTH, DEPTH)
+    states, state_weights = tensor_at(table, 7, TYPE), tensor_at(table, 4, TYPE)
+    total = _add_product(total, states, before, in_batch & has_before, state_weights, columns, in_layer, STATE, DEPTH)
 
-    admit, keep, candidate, emit = _activate(total, ROWS, UNITS)
+    admit, keep, candidate, emit = _activate(total, ROWS, UNITS, HARD)
     cell = keep * tl.load(old_cell, inside & has_before, 0) + admit * candidate
     tl.debug_barrier()
     tl.store(new_cell, cell, inside)
@@ -162,6 +212,8 @@ def _backward_step(
     ROWS: tl.constexpr,
     UNITS: tl.constexpr,
     DEPTH: tl.constexpr,
+    HARD: tl.constexpr,
+    PASSED: tl.constexpr,
 ) -> None:
     """Replaces step t's gates by their gradient. `direction` is this pass's own, against the layer's."""
     upstream, cells = tensor_at(table, 0, TYPE), tensor_at(table, 1, tl.float32)
@@ -173,23 +225,25 @@ def _backward_step(
     has_after = (after >= 0) & (after < length * batch)
 
     to_hidden = tl.load(upstream + now * WIDTH + units, inside, 0).to(tl.float32)
+    passed_back = tensor_at(table, 5, TYPE)
     to_hidden = _add_product(
-        to_hidden, gates, after, in_batch & has_after, transposed_weights, units, units < WIDTH, 4 * WIDTH, DEPTH
+        to_hidden, passed_back, after, in_batch & has_after, transposed_weights, units, units < WIDTH, PASSED, DEPTH
     )
     columns, in_layer = _gate_columns(WIDTH, UNITS)
     gates += now * (4 * WIDTH)
-    admit, keep, candidate, emit = _activate(tl.load(gates + columns, in_batch & in_layer, 0), ROWS, UNITS)
+    admit, keep, candidate, emit = _activate(tl.load(gates + columns, in_batch & in_layer, 0), ROWS, UNITS, HARD)
     squashed = _tanh(tl.load(cells + now * WIDTH + units, inside, 0))
     old_cell = tl.load(cells + before * WIDTH + units, inside & has_before, 0)
     carried = tensor_at(table, 4, tl.float32) + rows * WIDTH + units
     to_cell = tl.load(carried, inside, 0) + to_hidden * emit * (1 - squashed * squashed)
+    candidate_slope = tl.where(tl.abs(candidate) < 1, 1.0, 0.0) if HARD else 1 - candidate * candidate
 
     tl.debug_barrier()
     tl.store(carried, to_cell * keep, inside)
-    tl.store(gates + units, (to_cell * candidate * admit * (1 - admit)).to(TYPE), inside)
-    tl.store(gates + WIDTH + units, (to_cell * old_cell * keep * (1 - keep)).to(TYPE), inside)
-    tl.store(gates + 2 * WIDTH + units, (to_cell * admit * (1 - candidate * candidate)).to(TYPE), inside)
-    tl.store(gates + 3 * WIDTH + units, (to_hidden * squashed * emit * (1 - emit)).to(TYPE), inside)
+    tl.store(gates + units, (to_cell * candidate * _gate_slope(admit, HARD)).to(TYPE), inside)
+    tl.store(gates + WIDTH + units, (to_cell * old_cell * _gate_slope(keep, HARD)).to(TYPE), inside)
+    tl.store(gates + 2 * WIDTH + units, (to_cell * admit * candidate_slope).to(TYPE), inside)
+    tl.store(gates + 3 * WIDTH + units, (to_hidden * squashed * _gate_slope(emit, HARD)).to(TYPE), inside)
 
 
 @triton.jit
@@ -229,12 +283,23 @@ def _add_product(
 
 
 @triton.jit
-def _activate(gates: tl.tensor, ROWS: tl.constexpr, UNITS: tl.constexpr) -> tuple[tl.tensor, ...]:
+def _activate(gates: tl.tensor, ROWS: tl.constexpr, UNITS: tl.constexpr, HARD: tl.constexpr) -> tuple[tl.tensor, ...]:
     """The input, forget, cell and output gates, from their sums side by side."""
     even, odd = tl.split(tl.permute(tl.reshape(gates.to(tl.float32), (ROWS, 2, 2, UNITS)), (0, 3, 1, 2)))
     admit, candidate = tl.split(even)
     keep, emit = tl.split(odd)
-    return tl.sigmoid(admit), tl.sigmoid(keep), _tanh(candidate), tl.sigmoid(emit)
+    candidate = tl.clamp(candidate, -1.0, 1.0) if HARD else _tanh(candidate)
+    return _gate(admit, HARD), _gate(keep, HARD), candidate, _gate(emit, HARD)
+
+
+@triton.jit
+def _gate(total: tl.tensor, HARD: tl.constexpr) -> tl.tensor:
+    return tl.clamp(_SLOPE * total + 0.5, 0.0, 1.0) if HARD else tl.sigmoid(total)
+
+
+@triton.jit
+def _gate_slope(gate: tl.tensor, HARD: tl.constexpr) -> tl.tensor:
+    return tl.where((gate > 0) & (gate < 1), _SLOPE, 0.0) if HARD else gate * (1 - gate)
 
 
 @triton.jit

@@ -1,4 +1,4 @@
-"""Launching a kernel once for each time step, as one CUDA graph.
+"""Launching kernels once for each time step, as one CUDA graph.
 
 A graph fixes its kernels' arguments. So the kernels find their tensors through a table of addresses, and one graph
 serves every layer and batch of a shape without holding any of their memory.
@@ -6,7 +6,7 @@ serves every layer and batch of a shape without holding any of their memory.
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import triton
@@ -28,15 +28,23 @@ def addressable(tensor: Tensor) -> Tensor:
     return tensor.clone() if tensor.data_ptr() % _ALIGNMENT.value else tensor
 
 
-def run_steps(kernel: Any, grid: tuple[int, ...], times: range, tensors: Sequence[Tensor], **arguments: Any) -> None:
-    """Call `kernel(table, t, **arguments)` for each of `times`, in order."""
+class Launch(NamedTuple):
+    """`kernel[grid](table, t, **dict(arguments))`, in a form that can be a key."""
+
+    kernel: Any
+    grid: tuple[int, ...]
+    arguments: tuple[tuple[str, Any], ...]
+
+
+def run_steps(launches: Sequence[Launch], times: range, tensors: Sequence[Tensor]) -> None:
+    """Make the launches in turn, for each of `times` in order."""
     with torch.cuda.device_of(tensors[0]):
-        _steps(kernel, grid, times, tensors[0].device, **arguments).run(tensors)
+        _steps(tuple(launches), times, tensors[0].device).run(tensors)
 
 
 class _Steps:
-    def __init__(self, kernel: Any, grid: tuple[int, ...], times: range, device: torch.device, **arguments: Any):
-        self._launch, self._times, self._device, self._arguments = kernel[grid], times, device, arguments
+    def __init__(self, launches: tuple[Launch, ...], times: range, device: torch.device) -> None:
+        self._launches, self._times, self._device = launches, times, device
         self._table: Tensor | None = None
         self._graph: torch.cuda.CUDAGraph | None = None
 
@@ -60,7 +68,8 @@ class _Steps:
 
     def _launch_all(self) -> None:
         for t in self._times:
-            self._launch(self._table, t, **self._arguments)
+            for kernel, grid, arguments in self._launches:
+                kernel[grid](self._table, t, **dict(arguments))
 
 
 _steps = lru_cache(_MAX_GRAPHS)(_Steps)

@@ -3,35 +3,25 @@
 from functools import lru_cache, partial
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn.attention.flex_attention import BlockMask, create_block_mask, flex_attention
 
-from poremark.model.layers import TransformerLayer
-
-_HEAD_SIZES = (16, 32, 64, 128)
-
-
-def suits(layer: nn.Module) -> bool:
-    """Whether this is a stack of transformer layers that FlexAttention has kernels for."""
-    first = next(layer.children(), None)
-    return (
-        isinstance(first, TransformerLayer) and first.self_attn.spec.width // first.self_attn.spec.heads in _HEAD_SIZES
-    )
+from poremark.backends import torch_layers
+from poremark.model import layers
 
 
-def encode(stack: nn.Module, x: Tensor) -> Tensor:
-    """What `stack(x)` gives."""
-    x = x.contiguous()
-    for layer in stack.children():
-        assert isinstance(layer, TransformerLayer)
-        x = _compiled(layer, x, _window(*layer.self_attn.spec.window, x.shape[1], x.device))
-    return x
+class CompiledTransformer(torch_layers.Transformer):
+    def forward(self, x: Tensor, attend: torch_layers.Attend | None = None) -> Tensor:
+        return _compiled(self, x.contiguous(), _window(*self.spec.window, x.shape[1], x.device))
+
+
+MODULES: torch_layers.Modules = {layers.Transformer: CompiledTransformer}
 
 
 # The layers differ only in their weights, so all share one compilation.
 @torch.compile
-def _compiled(layer: TransformerLayer, x: Tensor, window: BlockMask) -> Tensor:
-    return layer(x, partial(flex_attention, block_mask=window))
+def _compiled(layer: torch_layers.Transformer, x: Tensor, window: BlockMask) -> Tensor:
+    return torch_layers.Transformer.forward(layer, x, partial(flex_attention, block_mask=window))
 
 
 @lru_cache

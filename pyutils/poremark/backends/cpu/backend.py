@@ -1,13 +1,16 @@
 """The LSTM networks of `layers.py` for inference on the CPU, in 16-bit integers and without PyTorch."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from poremark.backends.activations import F, sigmoid, tanh
-from poremark.backends.integer_matmul import INPUT_RANGE, TILE_ROWS, PackedMatrix, buffers, multiply, pack, quantise
-from poremark.model.config import Convolution
+from poremark.backends.cpu.matmul import INPUT_RANGE, TILE_ROWS, PackedMatrix, buffers, multiply, pack, quantise
+from poremark.backends.decoding import decode_rows
+from poremark.backends.interface import Decoded
+from poremark.model.layers import Convolution, Head, Linear, Lstm
 from poremark.model.model import Model
 from poremark.support.kernels import kernel
 
@@ -21,8 +24,10 @@ _NARROW = 32
 _BLOCK = 4 * TILE_ROWS
 
 
-class CpuNetwork:
-    def __init__(self, model: Model) -> None:
+class IntegerBackend:
+    precision = "int16"
+
+    def __init__(self, model: Model, parts: Collection[str]) -> None:
         self._architecture, self._weights = model.config.architecture, model.weights
         # A convolution is a product with rows of [window, channels], which is how its input lies in memory.
         self._packed = {
@@ -31,28 +36,42 @@ class CpuNetwork:
             if values.ndim > 1
         }
 
+    def batch_size(self, samples: int) -> int:
+        return BATCH_SIZE
+
+    def decode(self, scores: Iterator[Floats]) -> Decoded:
+        return decode_rows(scores, self._architecture.head.stay)
+
+    def loss(self, scores: Any, labels: Any, lengths: Any) -> Any:
+        import torch
+
+        from poremark.backends.loss import crf_loss
+
+        return crf_loss(torch.from_numpy(np.stack(list(scores))), labels, lengths, self._architecture.head.stay)
+
+    def start(self, signal: Floats) -> Callable[[], Decoded]:
+        decoded = self.decode(self.scores(signal))
+        return lambda: decoded
+
     def scores(self, signal: Floats) -> Iterator[Floats]:
-        """The [steps, 4 * states] scores of each row of normalised signal."""
-        architecture = self._architecture
-        x = np.stack([self._convolutions(row) for row in signal], axis=1)
-        layer = len(architecture.convolutions) + 1
-        for spec in architecture.recurrent:
-            name = f"{layer}.rnn."
-            out = x if spec.size == spec.insize else np.zeros((*x.shape[:2], spec.size), np.float32)
-            matrices = self._packed[name + "weight_ih_l0"], self._packed[name + "weight_hh_l0"]
-            _lstm(x, *matrices, self._weights[name + "bias_ih_l0"], spec.reverse, out)
-            x, layer = out, layer + 1
-        head = architecture.head
+        x, named = np.stack([self._convolutions(row) for row in signal], axis=1), self._architecture.named_layers()
+        for name, spec in named.items():
+            if isinstance(spec, Lstm):
+                out = x if spec.size == spec.insize else np.zeros((*x.shape[:2], spec.size), np.float32)
+                matrices = self._packed[f"{name}.rnn.weight_ih_l0"], self._packed[f"{name}.rnn.weight_hh_l0"]
+                _lstm(x, *matrices, self._weights[f"{name}.rnn.bias_ih_l0"], spec.reverse, out)
+                x = out
         for row in range(len(signal)):
             states = np.ascontiguousarray(x[:, row])
-            if architecture.bottleneck:
-                states = self._dense(f"{layer}.linear", states)
-            name = f"{layer + bool(architecture.bottleneck)}.linear"
-            yield self._dense(name, states, _TANH if head.tanh else _LINEAR, head.scale, head.clamp)
+            for name, spec in named.items():
+                if isinstance(spec, Linear):
+                    states = self._dense(f"{name}.linear", states)
+                elif isinstance(spec, Head):
+                    yield self._dense(f"{name}.linear", states, _TANH if spec.tanh else _LINEAR, spec.scale, spec.clamp)
 
     def _convolutions(self, signal: Floats) -> Floats:
         x = signal[:, None]
-        for layer, spec in enumerate(self._architecture.convolutions):
+        for layer, spec in enumerate(self._architecture.all_of(Convolution)):
             x = self._convolution(f"{layer}.conv", spec, x)
         return x
 

@@ -1,0 +1,65 @@
+"""PyTorch with chosen parts swapped for Triton's kernels. With `decode` and `loss`, scores never leave the card."""
+
+from collections.abc import Callable, Collection
+
+import torch
+from torch import Tensor
+
+from poremark.backends.gpu import lstm
+from poremark.backends.gpu.decoding import decode
+from poremark.backends.gpu.loss import crf_loss
+from poremark.backends.interface import Decoded, Signal
+from poremark.backends.torch_backend import TorchBackend
+from poremark.model.model import Model
+
+_LARGEST_BATCH = 4096
+
+
+class TritonBackend(TorchBackend):
+    def __init__(self, model: Model, device: str, parts: Collection[str], float32: bool, training: bool) -> None:
+        faster = dict(lstm.MODULES) if "lstm" in parts else {}
+        if "attention" in parts:
+            # Importing PyTorch's compiler takes seconds, which LSTM models need not wait.
+            from poremark.backends.gpu import transformer
+
+            faster |= transformer.MODULES
+        super().__init__(model, device, float32, training, faster)
+        self._parts, self._streams = parts, torch.get_device_module(self.device)
+        self._uploads = self._streams.Stream(self.device)
+
+    def batch_size(self, samples: int) -> int:
+        if "decode" not in self._parts or self._on_cpu:
+            return super().batch_size(samples)
+        # The LSTM kernel holds no step's gates.
+        return max(1, min(self._rows_that_fit(samples, 4 if "lstm" in self._parts else 16), _LARGEST_BATCH))
+
+    def decode(self, scores: Tensor) -> Decoded:
+        return self._start_decoding(scores)() if "decode" in self._parts else super().decode(scores)
+
+    def loss(self, scores: Tensor, labels: Tensor, lengths: Tensor) -> Tensor:
+        if "loss" not in self._parts:
+            return super().loss(scores, labels, lengths)
+        return crf_loss(scores, self._upload(labels), self._upload(lengths), self._stay)
+
+    def start(self, signal: Signal) -> Callable[[], Decoded]:
+        return self._start_decoding(self.scores(signal)) if "decode" in self._parts else super().start(signal)
+
+    def _start_decoding(self, scores: Tensor) -> Callable[[], Decoded]:
+        bases, confidence = (part.to("cpu", non_blocking=True) for part in decode(scores, self._stay))
+        done = self._streams.Event()
+        done.record(self._streams.current_stream(self.device))
+
+        def finish() -> Decoded:
+            done.synchronize()
+            # Copies, so that a read which waits for its other chunks does not hold page-locked memory.
+            return Decoded(bases.numpy().copy(), confidence.numpy().copy())
+
+        return finish
+
+    def _upload(self, values: Tensor) -> Tensor:
+        """On a stream of its own, so that it need not wait for the previous batch."""
+        with self._streams.stream(self._uploads):
+            values = values.to(self.device)
+        if values.is_cuda:
+            values.record_stream(torch.cuda.current_stream(self.device))
+        return values
