@@ -50,7 +50,7 @@ def test_reads_as_people_have_them(tmp_path, name, content):
         (gzip.compress(FASTQ.encode())[:-10], "truncated"),
         (b"", "empty"),
         (gzip.compress(b""), "no reads"),
-        ((FASTQ + FASTQ).encode(), "twice"),
+        ((FASTQ + FASTQ.replace("A", "C")).encode(), "twice"),
         (FASTQ.replace("T", "U").encode(), "RNA"),
         (b"@r\nACGT\n+\nII\x01I\n", "qualit"),
     ],

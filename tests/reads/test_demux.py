@@ -7,8 +7,9 @@ import pysam
 import pytest
 
 from helpers import fails, random_dna, revcomp, run, table, with_errors, write_fasta
+from poremark.formats.barcode_tags import barcode_name
 from poremark.reads.demux import Classifier
-from poremark.reads.kits import barcode_name, load_kit
+from poremark.reads.kits import load_kit
 
 
 def demux(folder, reads, *options):

@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pysam
 
+from poremark.formats.call_files import is_call_file
 from poremark.formats.call_writer import ReadGroups, call_writer
-from poremark.formats.calls import UUID, Call, is_call_file, read_call_file
+from poremark.formats.calls import Call, read_call_file
+from poremark.formats.read_names import UUID
 from poremark.formats.results import table_rows
 from poremark.formats.speed import Speed
 from poremark.model.lineage import lineage_of_model

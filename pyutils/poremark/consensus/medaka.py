@@ -6,8 +6,8 @@ from pathlib import Path
 
 from poremark.consensus.drafts import Draft
 from poremark.consensus.read_pool import ReadPool
+from poremark.formats.call_files import find_call_files
 from poremark.formats.call_headers import call_descriptions
-from poremark.formats.calls import find_call_files
 from poremark.formats.chemistry import Chemistry, chemistry_in_model_name
 from poremark.model.lineage import lineage_in
 from poremark.support.errors import InputError

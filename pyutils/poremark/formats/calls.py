@@ -1,8 +1,10 @@
-"""Reading basecalled reads from FASTQ, FASTA, SAM or BAM, compressed or not."""
+"""Reading basecalled reads from FASTQ, FASTA, SAM, BAM or CRAM, compressed or not."""
 
 import re
+import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -10,19 +12,20 @@ import numpy as np
 import pysam
 from numpy.typing import NDArray
 
-from poremark.formats.discovery import find_files, format_suffix
-from poremark.formats.text import read_records
+from poremark.formats.barcode_tags import BarcodeTags, StatedBarcode, barcode_name, stated_barcode
+from poremark.formats.call_files import find_call_files, is_alignment_file, open_alignments
+from poremark.formats.read_names import UUID, read_id_in, sequencer_name
+from poremark.formats.text import fastq_records, read_records
 from poremark.support.disk_store import SeenReads
-from poremark.support.errors import InputError, reading
+from poremark.support.errors import InputError, reading, require_file, warn_once
 
 MAX_READ_BASES = 50_000_000
-ALIGNMENT_SUFFIXES = (".bam", ".ubam", ".sam")
-_SUFFIXES = (*ALIGNMENT_SUFFIXES, ".fastq", ".fq", ".fasta", ".fa", ".fna")
-UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _MAX_QUALITY = 93
 _LETTERS = b"ACGTNRYSWKMBDHV"
-# htslib would print its own lines beside the one that names the file.
-pysam.set_verbosity(0)
+_TITLE_FIELD = re.compile(r"[ \t](barcode|barcode_alias|BC|SM|al|RG)(?:=|:Z:)(\S+)")
+_PORECHOP_NUMBER = re.compile(r"_\d+(?= |$)")
+# More odd records than both of these are a fault of the file, and leaving them out could change a result.
+_MAX_ODD_RECORDS, _MAX_ODD_SHARE = 10, 0.001
 
 
 @dataclass(frozen=True)
@@ -43,10 +46,11 @@ class Call:
     qualities: NDArray[np.uint8] | None = None
     moves: Moves | None = None
     barcode: str | None = None
+    alias: str | None = None
 
     @property
     def is_duplex(self) -> bool:
-        return ";" in self.name and bool(re.fullmatch(f"{UUID};{UUID}", self.name))
+        return ";" in self.name and bool(re.search(f"{UUID};{UUID}", self.name))
 
     @property
     def strands(self) -> list[str]:
@@ -54,93 +58,175 @@ class Call:
         return self.read_id.split(";") if self.is_duplex else [self.read_id]
 
 
-def is_call_file(path: Path) -> bool:
-    return format_suffix(path) in _SUFFIXES
+@dataclass
+class Tally:
+    """What one pass over calls has met, and what it has left out."""
+
+    records: int = 0
+    odd_records: int = 0
+    copies: int = 0
+    empty_files: int = 0
+    first_oddity: str = ""
+
+    def count_odd(self, problem: str) -> None:
+        self.odd_records += 1
+        self.first_oddity = self.first_oddity or problem
+        if self.odd_records > max(100 * _MAX_ODD_RECORDS, self.records / 2):
+            self.finish()
+
+    def finish(self) -> None:
+        """Refuses calls of which too many are odd, and otherwise says what was left out."""
+        odd = self.odd_records
+        if odd > max(_MAX_ODD_RECORDS, _MAX_ODD_SHARE * self.records) or 2 * odd >= self.records > 0:
+            raise InputError(self.first_oddity + (f" (one of {odd:,} such records)" if odd > 1 else ""))
+        if odd:
+            warn_once(f"Left out {odd:,} of {self.records:,} records as unusable. The first: {self.first_oddity}.")
+        if self.copies:
+            warn_once(f"Passed over {self.copies:,} identical copies of reads that were given more than once.")
+        if self.empty_files:
+            warn_once(f"{self.empty_files:,} of the files of calls hold no reads.")
 
 
-def find_call_files(paths: Iterable[Path]) -> list[Path]:
-    return find_files(paths, is_call_file, "FASTQ, FASTA or BAM")
+def read_calls(paths: Iterable[Path], with_moves: bool = False, tally: Tally | None = None) -> Iterator[Call]:
+    """Every read once, as it was sequenced, even where MinKNOW has written it both as BAM and as FASTQ.
 
-
-def read_calls(paths: Iterable[Path], with_moves: bool = False) -> Iterator[Call]:
-    """Every read once, as it was sequenced. A repeated name, or no read at all, is an error."""
-    files = find_call_files(paths)
-    seen = SeenReads()
+    Copies, empty files and a few odd records are left out and counted. Many odd records, or no read, are an error.
+    """
+    files, tally, seen = find_call_files(paths), tally or Tally(), SeenReads()
     for path in files:
-        for call in read_call_file(path, with_moves):
-            seen.add(call.name, path)
-            yield call
-    if not seen.reads:
+        records_before = tally.records
+        for call in _usable_calls(path, with_moves, tally) if path.stat().st_size else ():
+            try:
+                is_new = seen.is_new(call.name, path, zlib.crc32(call.sequence.encode()))
+            except InputError as error:
+                tally.count_odd(str(error))
+                continue
+            if is_new:
+                yield call
+        tally.empty_files += tally.records == records_before
+    if not tally.records:
+        require_file(files[0])
         raise InputError(f"{files[0]}: holds no reads")
+    tally.copies = seen.copies
+    tally.finish()
 
 
 def read_call_file(path: Path, with_moves: bool = False) -> Iterator[Call]:
-    is_alignment = format_suffix(path) in ALIGNMENT_SUFFIXES
-    with reading(path, "BAM or SAM" if is_alignment else "FASTQ or FASTA"):
-        for call in _alignment_calls(path, with_moves) if is_alignment else _text_calls(path):
-            if len(call.sequence) > MAX_READ_BASES:
-                raise InputError(f"{path}: read {call.name} is longer than the limit of {MAX_READ_BASES:,} bases")
-            if strange := call.sequence.encode().translate(None, _LETTERS):
-                cause = "is RNA, which poremark does not score" if b"U" in strange else f"holds '{chr(strange[0])}'"
-                raise InputError(f"{path}: read {call.name} {cause}")
+    """One file's calls, whether or not their names repeat."""
+    tally = Tally()
+    yield from _usable_calls(path, with_moves, tally)
+    tally.finish()
+
+
+def read_id_of(record: pysam.AlignedSegment) -> str:
+    return read_id_in(_tag(record, "pi") or str(record.query_name))
+
+
+def barcode_in_record(record: pysam.AlignedSegment, groups: dict[str, BarcodeTags]) -> StatedBarcode:
+    group_id = _tag(record, "RG")
+    tags = BarcodeTags(_tag(record, "BC"), _tag(record, "SM"), _tag(record, "al"))
+    return stated_barcode(tags, group_id, groups.get(group_id))
+
+
+def read_group_barcodes(file: pysam.AlignmentFile) -> dict[str, BarcodeTags]:
+    groups = file.header.to_dict().get("RG", [])
+    return {group["ID"]: BarcodeTags(*(group.get(tag, "") for tag in ("BC", "SM", "al"))) for group in groups}
+
+
+def barcode_in_title(title: str) -> StatedBarcode:
+    fields = dict(_TITLE_FIELD.findall(title))
+    # MinKNOW and Guppy write `barcode=`, which is never an alias.
+    barcode = barcode_name(fields["barcode"]) if "barcode" in fields else ""
+    alias = fields.get("al") or fields.get("barcode_alias", "")
+    tags = BarcodeTags(fields.get("BC", barcode), barcode or fields.get("SM", ""), alias)
+    return stated_barcode(tags, fields.get("RG", ""))
+
+
+def text_records(path: Path) -> Iterator[tuple[str, str, str | None]]:
+    """The title, bases and quality letters of each record in a FASTQ or FASTA file, as they stand."""
+    from Bio.SeqIO.FastaIO import SimpleFastaParser
+
+    def parse(first_line: str, lines: IO[str]) -> Iterator[tuple[str, str, str | None]]:
+        if first_line.startswith(">"):
+            yield from ((title, sequence, None) for title, sequence in SimpleFastaParser(lines))
+        else:
+            yield from fastq_records(lines)
+
+    too_long = f"a read is longer than the limit of {MAX_READ_BASES:,} bases"
+    with reading(path, "FASTQ or FASTA"):
+        yield from read_records(path, parse, 3 * MAX_READ_BASES, too_long)
+
+
+def _usable_calls(path: Path, with_moves: bool, tally: Tally) -> Iterator[Call]:
+    """Each reader yields a call, or what is wrong with its record."""
+    reader = partial(_alignment_calls, with_moves=with_moves) if is_alignment_file(path) else _text_calls
+    for call in reader(path):
+        tally.records += 1
+        if isinstance(call, str):
+            tally.count_odd(f"{path}: {call}")
+        elif len(call.sequence) > MAX_READ_BASES:
+            raise InputError(f"{path}: read {call.name} is longer than the limit of {MAX_READ_BASES:,} bases")
+        elif strange := call.sequence.encode().translate(None, _LETTERS):
+            cause = "is RNA, which poremark does not score" if b"U" in strange else f"holds '{chr(strange[0])}'"
+            tally.count_odd(f"{path}: read {call.name} {cause}")
+        else:
             yield call
 
 
-def _alignment_calls(path: Path, with_moves: bool) -> Iterator[Call]:
-    with pysam.AlignmentFile(str(path), check_sq=False) as file:
+def _alignment_calls(path: Path, with_moves: bool) -> Iterator[Call | str]:
+    with open_alignments(path) as file:
+        groups = read_group_barcodes(file)
         for record in file.fetch(until_eof=True):
             if record.is_secondary or record.is_supplementary:
                 continue
             name = str(record.query_name)
             if "H" in (record.cigarstring or ""):
-                raise InputError(
-                    f"{path}: read {name} is hard-clipped, so part of it is lost; give the unaligned reads"
-                )
-            qualities = record.query_qualities
-            direction = -1 if record.is_reverse else 1
-            yield Call(
-                name=name,
-                read_id=read_id_of(record),
-                sequence=record.get_forward_sequence() or "",
-                qualities=None if qualities is None else np.frombuffer(qualities, np.uint8)[::direction],
-                # Where a split read's part starts is stated against a trimmed signal, whose start is not stated.
-                moves=_moves(record) if with_moves and record.has_tag("mv") and not record.has_tag("sp") else None,
-                barcode=str(record.get_tag("BC")) if record.has_tag("BC") else None,
-            )
+                yield f"read {name} is hard-clipped, so part of it is lost; give the unaligned reads"
+                continue
+            letters, direction = record.query_qualities, -1 if record.is_reverse else 1
+            qualities = None if letters is None else np.frombuffer(letters, np.uint8)[::direction]
+            sequence, moves = record.get_forward_sequence() or "", _moves(record) if with_moves else None
+            yield Call(name, read_id_of(record), sequence, qualities, moves, *barcode_in_record(record, groups))
 
 
-def read_id_of(record: pysam.AlignedSegment) -> str:
-    return str(record.get_tag("pi") if record.has_tag("pi") else record.query_name)
+def _tag(record: pysam.AlignedSegment, name: str) -> str:
+    return str(record.get_tag(name)) if record.has_tag(name) else ""
 
 
-def _moves(record: pysam.AlignedSegment) -> Moves:
-    table = np.asarray(record.get_tag("mv"))
-    start = int(str(record.get_tag("ts"))) if record.has_tag("ts") else 0
+def _moves(record: pysam.AlignedSegment) -> Moves | None:
+    """None unless the record has a move table that fits its bases."""
+    # Where a split read's part starts is stated against a trimmed signal, whose start is not stated.
+    if not record.has_tag("mv") or record.has_tag("sp"):
+        return None
+    table = np.atleast_1d(record.get_tag("mv"))
+    steps = np.flatnonzero(table[1:])
+    if not 0 < len(steps) == record.query_length:
+        return None
+    # minimap2 may have added a `ts` of its own, which is a letter.
+    start = next((value for tag, value, *_ in record.get_tags() if tag == "ts" and isinstance(value, int)), 0)
     stride = int(table[0])
-    return Moves(start + stride * np.flatnonzero(table[1:]), start + stride * (len(table) - 1))
+    return Moves(start + stride * steps, start + stride * (len(table) - 1))
 
 
-def _text_calls(path: Path) -> Iterator[Call]:
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-    from Bio.SeqIO.QualityIO import FastqGeneralIterator
+def _text_calls(path: Path) -> Iterator[Call | str]:
+    last_title, last_name, part = "", "", 1
+    for title, sequence, letters in text_records(path):
+        if not title.strip():
+            yield "a read has no name"
+            continue
+        name = sequencer_name(title)
+        part = part + 1 if name == last_name and _are_porechop_parts(title, last_title) else 1
+        last_title, last_name = title, name
+        qualities = None if letters is None else np.frombuffer(letters.encode(), np.uint8) - 33
+        if qualities is not None and (len(qualities) != len(sequence) or qualities.max(initial=0) > _MAX_QUALITY):
+            yield f"read {name} does not have one quality for each base"
+            continue
+        parent = re.search(r"[ \t](?:parent_read_id=|pi:Z:)(\S+)", title)
+        read_id = read_id_in(parent[1] if parent else name)
+        name += f"_{part}" if part > 1 else ""
+        yield Call(name, read_id, sequence.upper(), qualities, None, *barcode_in_title(title))
 
-    def parse(first_line: str, lines: IO[str]) -> Iterator[Call]:
-        if first_line.startswith(">"):
-            for title, sequence in SimpleFastaParser(lines):
-                yield _text_call(path, title, sequence, None)
-        elif first_line:
-            for title, sequence, letters in FastqGeneralIterator(lines):
-                yield _text_call(path, title, sequence, np.frombuffer(letters.encode("ascii"), np.uint8) - 33)
 
-    return read_records(path, parse, 3 * MAX_READ_BASES, f"a read is longer than the limit of {MAX_READ_BASES:,} bases")
-
-
-def _text_call(path: Path, title: str, sequence: str, qualities: NDArray[np.uint8] | None) -> Call:
-    if not title.strip():
-        raise InputError(f"{path}: a read has no name")
-    name = title.split()[0]
-    if qualities is not None and qualities.max(initial=0) > _MAX_QUALITY:
-        raise InputError(f"{path}: read {name} has a letter that is not a quality in its last line")
-    parent = re.search(r"\s(?:parent_read_id=|pi:Z:)(\S+)", title)
-    barcode = re.search(r"\s(?:barcode=|BC:Z:|SM:Z:(?=barcode))(\S+)", title)
-    return Call(name, parent[1] if parent else name, sequence.upper(), qualities, None, barcode[1] if barcode else None)
+def _are_porechop_parts(title: str, other: str) -> bool:
+    """Porechop numbers a part at the title's first space or at its end, which misses the name if tabs follow it."""
+    return title != other and _PORECHOP_NUMBER.sub("", title) == _PORECHOP_NUMBER.sub("", other)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from poremark.support.errors import InputError
 
-COMPRESSION_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz")
+COMPRESSION_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
 
 
 def format_suffix(path: Path) -> str:

@@ -1,8 +1,30 @@
 """The names under which one read appears in different files."""
 
+import re
 import uuid
 
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_PLAIN = re.compile(UUID)
+_WITHIN = re.compile(f"{UUID}(?:;{UUID})?", re.IGNORECASE)
+# SRA, ENA and DDBJ number a run's reads, and move the old name to the second word.
+_ARCHIVED = re.compile(rf"[SED]RR\d+(?:\.\d+)+(?:/1)?\s+(\S*{UUID}\S*)")
+
+
+def sequencer_name(title: str) -> str:
+    """The name in a FASTQ or FASTA title: its first word, unless a public archive has renumbered the read."""
+    archived = _ARCHIVED.match(title)
+    return archived[1].removesuffix("/1") if archived else title.split(maxsplit=1)[0]
+
+
+def read_id_in(name: str) -> str:
+    """The sequencer's ID within a name such as Porechop's `ID_2` or Albacore's `ID_Basecall_1D_template`.
+
+    A name that holds no ID, or several, is its own ID. A duplex call's is that of both strands, `ID;ID`.
+    """
+    if _PLAIN.fullmatch(name):
+        return name
+    found = _WITHIN.findall(name)
+    return found[0].lower() if len(found) == 1 else name
 
 
 def pod5_read_id(name: str) -> str:

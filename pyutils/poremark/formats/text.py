@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -40,7 +41,7 @@ def read_records(
     def metered() -> Iterator[tuple[_Meter, IO[str]]]:
         with xopen(path, "rb", threads=0) as file:
             meter = _Meter(file, most_bytes, f"{path}: {too_long}")
-            yield meter, io.TextIOWrapper(io.BufferedReader(meter), encoding="utf-8-sig")
+            yield meter, io.TextIOWrapper(io.BufferedReader(meter), encoding="utf-8-sig", errors="replace")
 
     with metered() as (_, lines):
         blank_lines, first_line = next(((number, line) for number, line in enumerate(lines) if line.strip()), (0, ""))
@@ -50,3 +51,19 @@ def read_records(
         for record in parse(first_line, lines):
             meter.used = 0
             yield record
+
+
+def fastq_records(lines: IO[str]) -> Iterator[tuple[str, str, str]]:
+    """Titles, bases and quality letters. Unlike Biopython, it goes on past a record whose two lengths differ."""
+    for title in filter(str.strip, lines):
+        if not title.startswith("@"):
+            raise ValueError(f"a record starts with '{title[:20].strip()}' and not with '@'")
+        rows = list(takewhile(lambda line: not line.startswith("+"), lines))
+        sequence = "".join(map(str.strip, rows))
+        line = next(lines, "")
+        letters = line.strip()
+        while len(rows) > 1 and len(letters) < len(sequence) and (line := next(lines, "")):
+            letters += line.strip()
+        if (len(letters) < len(sequence) and not line.endswith("\n")) or (not rows and not line):
+            raise ValueError("the last record is incomplete")
+        yield title[1:].rstrip(), sequence, letters

@@ -14,8 +14,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from urllib.parse import quote, unquote
 
+from poremark.formats.call_files import find_call_files
 from poremark.formats.call_headers import call_descriptions
-from poremark.formats.calls import find_call_files
 from poremark.formats.results import FORMAT_VERSION, read_summary, write_summary
 from poremark.model.config import is_trained
 from poremark.model.download import STARTER, is_official_name

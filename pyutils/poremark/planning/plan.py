@@ -11,13 +11,14 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from poremark.formats.barcode_tags import UNCLASSIFIED
 from poremark.model.download import STARTER, is_official_name
 from poremark.planning.problems import Origin, Problems, suggestion
 from poremark.planning.rows import ENGINE, BasecallerRow, SampleRow
 from poremark.planning.settings import Settings, split_list
 from poremark.planning.study import Study, read_study
 from poremark.planning.tools import Tool, read_tools
-from poremark.reads.kits import UNCLASSIFIED, builtin_kits, kit_name
+from poremark.reads.kits import builtin_kits, kit_name
 from poremark.support.naming import identifier
 from poremark.support.outputs import atomic_file
 from poremark.support.seeding import stable_hash

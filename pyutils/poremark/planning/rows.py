@@ -12,9 +12,9 @@ from typing import Annotated, Literal, TypeVar
 from dateutil import parser as dates
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
+from poremark.formats.barcode_tags import barcode_name
 from poremark.formats.sheets import read_sheet
 from poremark.planning.problems import Origin, Problems, closest
-from poremark.reads.kits import barcode_name
 from poremark.support.errors import InputError
 
 ENGINE = "poremark"

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from poremark.formats.calls import Call, find_call_files, read_calls
+from poremark.formats.call_files import find_call_files
+from poremark.formats.calls import Call, read_calls
 from poremark.formats.split_reads import parts_among
 from poremark.reads.manifest import TEST, reads_with_fate
 from poremark.support.disk_store import DiskStore

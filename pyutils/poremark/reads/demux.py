@@ -7,7 +7,8 @@ import edlib
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.reads.kits import UNCLASSIFIED, Kit
+from poremark.formats.barcode_tags import UNCLASSIFIED
+from poremark.reads.kits import Kit
 from poremark.support import dna
 
 Distances = NDArray[np.int64]

@@ -6,11 +6,11 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+from poremark.formats.barcode_tags import barcode_name
 from poremark.formats.fasta import read_contigs
 from poremark.support.dna import reverse_complement
 from poremark.support.errors import InputError
 
-UNCLASSIFIED = "unclassified"
 Flanks = tuple[str, str]
 
 _RAPID_REAR = "GTTTTCGCATTTATCGTGAAACGCTTTCGCGTTTTTCGTGCGCCGCTTCA"
@@ -52,16 +52,6 @@ class Kit:
     both_ends: bool
 
 
-def barcode_name(text: str) -> str:
-    """`1`, `BC01`, `nb1` and `SQK-NBD114-24_barcode01` are all `barcode01`. Other names stay as they are."""
-    number = re.fullmatch(
-        r"(?:.*_(?=barcode))?(?:barcode|bc|nb|rb|rbk)?[ _-]?0*([0-9]{1,3})(?:a|\.0)?", text.strip(), re.IGNORECASE
-    )
-    if number:
-        return f"barcode{int(number[1]):02d}"
-    return UNCLASSIFIED if text.strip().lower() in ("", "none", "-", UNCLASSIFIED) else text.strip()
-
-
 @cache
 def builtin_kits() -> dict[str, Kit]:
     table = dict(line.split() for line in files("poremark.reads").joinpath("barcodes.tsv").read_text().splitlines())
@@ -76,6 +66,12 @@ def builtin_kits() -> dict[str, Kit]:
             )
         kits |= {name: Kit(name, barcodes, flanks, flanks not in (_RAPID, _RAPID_001)) for name in names.split()}
     return kits
+
+
+@cache
+def barcodes_by_sequence() -> dict[str, str]:
+    """The name of every built-in barcode, by its bases."""
+    return {bases: name for kit in builtin_kits().values() for name, bases in kit.barcodes.items()}
 
 
 def kit_name(text: str) -> str | None:

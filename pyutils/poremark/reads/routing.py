@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pysam
 
+from poremark.formats.barcode_tags import UNCLASSIFIED
 from poremark.formats.calls import read_id_of
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import table_rows, table_writer, write_summary, write_table
@@ -15,7 +16,6 @@ from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
 from poremark.formats.split_reads import parts_among
 from poremark.reads.ingest import INDEX_COLUMNS, index_row
-from poremark.reads.kits import UNCLASSIFIED
 from poremark.reads.manifest import TEST, TRAIN, VALIDATION, reads_with_fate
 from poremark.support.disk_store import DiskStore
 from poremark.support.outputs import atomic_folder

@@ -10,13 +10,14 @@ from pathlib import Path
 
 import numpy as np
 
+from poremark.formats.barcode_tags import UNCLASSIFIED, barcode_name
 from poremark.formats.call_writer import call_writer, move_table_tags
 from poremark.formats.calls import Call, Moves
 from poremark.formats.fasta import Contig, read_contigs, write_contigs
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import table_writer
 from poremark.formats.signal_read import Run, SignalRead
-from poremark.reads.kits import UNCLASSIFIED, Kit, barcode_name, load_kit
+from poremark.reads.kits import Kit, load_kit
 from poremark.simulation import squiggle
 from poremark.simulation.pore import read_pore, synthetic_pore
 from poremark.support import dna

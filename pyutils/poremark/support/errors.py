@@ -1,7 +1,9 @@
 """The errors that users are meant to see. `poremark.support.cli` turns them into one line and an exit code."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 
@@ -11,6 +13,12 @@ class InputError(Exception):
 
 class KilledError(InputError):
     """Another program was killed, most likely for its memory. The exit code says so, and the pipeline tries again."""
+
+
+@cache
+def warn_once(message: str) -> None:
+    """For a remark on an input, which a command may read several times."""
+    logging.getLogger("poremark").warning("%s", message)
 
 
 def require_file(path: Path) -> None:
