@@ -10,11 +10,12 @@ from Bio.Seq import Seq
 from Bio.SeqRecord import SeqRecord
 
 from helpers import random_dna, write_fasta
-from poremark.alignment.aligner import Aligner, prepare_reference
+from poremark.alignment.aligner import Aligner
 from poremark.formats.bed import read_bed
 from poremark.formats.calls import read_calls
 from poremark.formats.fasta import read_contigs
 from poremark.formats.reference import Reference, open_reference
+from poremark.scoring.reference import prepare_reference
 from poremark.support.errors import InputError
 
 RNG = random.Random(1)

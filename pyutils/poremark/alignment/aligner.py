@@ -10,10 +10,8 @@ import numpy as np
 
 from poremark.alignment.cigar import Cigar, Hit
 from poremark.formats.reference import Reference
-from poremark.formats.results import write_summary
 from poremark.support import dna
 from poremark.support.errors import InputError
-from poremark.support.outputs import atomic_folder
 from poremark.support.progress import track
 
 READ_PRESET, PIECE_PRESET = "map-ont", "asm5"
@@ -66,16 +64,13 @@ def _index_path(reference: Reference, preset: str) -> Path:
     return reference.folder / f"{preset}.mmi"
 
 
-def prepare_reference(source: Path, output: Path, threads: int) -> None:
-    """Check and index a reference once, into a folder that every `--reference` option accepts."""
-    with atomic_folder(output, "reference", [source]) as folder:
-        reference = Reference.prepare(source, folder)
-        for preset in track((READ_PRESET, PIECE_PRESET), "Indexing", "indexes", 2):
-            index = str(_index_path(reference, preset))
-            mappy.Aligner(str(reference.fasta), preset, n_threads=threads, fn_idx_out=index)
-            if not _is_whole(Path(index), reference):
-                raise OSError(f"{source.name}: its index could not be written; is the disk full?")
-        write_summary(folder, "reference", reference.statistics())
+def index_reference(reference: Reference, threads: int) -> None:
+    """Keeps minimap2's indexes in the reference's folder, where each `Aligner` finds them."""
+    for preset in track((READ_PRESET, PIECE_PRESET), "Indexing", "indexes", 2):
+        index = _index_path(reference, preset)
+        mappy.Aligner(str(reference.fasta), preset, n_threads=threads, fn_idx_out=str(index))
+        if not _is_whole(index, reference):
+            raise OSError(f"{reference.source}: its index could not be written; is the disk full?")
 
 
 def _is_whole(index: Path, reference: Reference) -> bool:

@@ -21,7 +21,10 @@ CONSENSUS, PLAIN = "consensus", "plain"
 Summary = dict[str, Any]
 # A spreadsheet runs a cell that starts like a formula. An apostrophe in front makes it text, and is dropped on reading.
 _NEEDS_GUARD = re.compile(r"'*[=+\-@\t\r]")
-_TEXT_COLUMNS = ("read_id", "contig", "assembly_contig", "sample", "basecaller", "ref", "alt", "context", "motif")
+_TEXT_COLUMNS = (
+    *("read_id", "contig", "assembly_contig", "sample", "basecaller", "ref", "alt", "context", "motif"),
+    *("gene", "symbol", "product", "allele"),
+)
 
 
 def write_summary(folder: Path, kind: str, fields: Mapping[str, Any]) -> None:
@@ -40,6 +43,8 @@ def read_summary(folder: Path) -> Summary:
 
 def plain(value: Any) -> Any:
     """The value in JSON's types. A number that is not finite becomes null."""
+    if hasattr(value, "model_dump"):
+        value = value.model_dump()
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     if hasattr(value, "tolist"):

@@ -8,8 +8,14 @@ from typing import TYPE_CHECKING, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from poremark.formats.bed import StatedMasks
+from poremark.formats.call_headers import CallOrigin
+from poremark.formats.gene_changes import GeneCounts
+from poremark.formats.replicons import Completeness
 from poremark.formats.results import Summary, read_frame
+from poremark.formats.stated_cost import StatedCost
 from poremark.support.errors import InputError
+from poremark.support.intervals import Region
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -123,6 +129,10 @@ class ReadScores(StoredResult):
     reference: ReferenceFacts
     minimap2_version: str
     speed: CallingRecord | None
+    # What the calls' own headers say made them.
+    origin: CallOrigin | None = None
+    stated_cost: StatedCost | None = None
+    masks: StatedMasks | None = None
     # Reads that only other sets of calls have. A report adds them to a set that was scored alone.
     reads_added_as_missing: int = 0
     # Whether the calls themselves say that a trained model made them.
@@ -169,6 +179,10 @@ class AssemblyScores(StoredResult):
     window: int
     extra_copy_bases: int | None = None
     strand_disagreements: int | None = None
+    genes: GeneCounts | None = None
+    completeness: Completeness | None = None
+    stated_cost: StatedCost | None = None
+    masks: StatedMasks | None = None
 
     @property
     def small_error_rate(self) -> float:
@@ -188,6 +202,15 @@ class AssemblyScores(StoredResult):
     def lists_scored_stretches(self) -> bool:
         """Results of earlier releases do not."""
         return (self.folder / "scored.bed").exists()
+
+    def regions(self, name: str) -> list[Region]:
+        """The stretches in one of the result's BED files."""
+        rows = (line.split("\t") for line in (self.folder / f"{name}.bed").read_text(encoding="utf-8").splitlines())
+        return [(row[0], int(row[1]), int(row[2])) for row in rows]
+
+
+class GivenAssemblyScores(AssemblyScores):
+    """An assembly that the user made. `stage` tells a basecaller's assemblies apart."""
 
 
 class GivenModel(BaseModel):

@@ -2,22 +2,26 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import numpy as np
 
 from poremark.alignment.aligner import PIECE_PRESET, Aligner, require_some_aligned
-from poremark.formats.bed import read_bed, write_bed
+from poremark.formats.bed import StatedMasks, read_bed, write_bed
 from poremark.formats.companions import find_companions
 from poremark.formats.discovery import bare_name
 from poremark.formats.fasta import Contig, read_contigs
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import PLAIN, Summary, write_summary, write_table
+from poremark.formats.stated_cost import StatedCost
 from poremark.scoring import statistics, strand_sites
 from poremark.scoring.assembly_errors import AssemblyErrors, ExtraCopy, find_errors
 from poremark.scoring.differences import MotifSet
+from poremark.scoring.gene_changes import GeneChanges, find_gene_changes
+from poremark.scoring.gene_finding import find_genes
 from poremark.scoring.pieces import PIECE_BASES, piece_identities
+from poremark.scoring.replicons import write_replicons
 from poremark.scoring.strand_sites import StrandSite, place_strand_sites
 from poremark.support.intervals import Regions
 from poremark.support.outputs import atomic_folder
@@ -27,7 +31,10 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class AssemblyScoring:
-    """Options. `stage` names what made the assembly; `regions` limits the score to some of the reference."""
+    """Options. `stage` names what made the assembly; `regions` limits the score to some of the reference.
+
+    A `given` assembly is the user's own, and takes the place of poremark's consensus in the verdict.
+    """
 
     sample: str | None = None
     basecaller: str | None = None
@@ -37,6 +44,9 @@ class AssemblyScoring:
     motifs: Sequence[str] = ()
     allow_empty: bool = False
     threads: int = 1
+    given: bool = False
+    annotation: Path | None = None
+    stated_cost: StatedCost | None = None
 
 
 @dataclass(frozen=True)
@@ -55,15 +65,17 @@ class _Assembly:
 def score_assembly(assembly: Path, reference_path: Path, output: Path, options: AssemblyScoring) -> None:
     """Writes the assembly's result, and in `plain/` that of the plain consensus if one was built with it."""
     assemblies = [_Assembly(assembly, options.stage, "", options.allow_empty)]
-    if companions := find_companions(assembly):
+    if companions := None if options.given else find_companions(assembly):
         assemblies.append(_Assembly(companions.plain, PLAIN, PLAIN, allow_empty=True))
     with (
         open_reference(reference_path, output) as reference,
         atomic_folder(output, "score-assembly", [assembly]) as folder,
     ):
         mask = read_bed(options.masks, reference.lengths)
+        masks = StatedMasks.of(options.masks, mask)
         if options.regions:
             mask |= read_bed([options.regions], reference.lengths).complement(reference.lengths)
+        genes = find_genes(reference, reference_path, options.annotation)
         errors = _find_all_errors(assemblies, reference, mask, options)
         if not options.allow_empty:
             require_some_aligned(len(errors[0].aligned), assembly, reference)
@@ -73,13 +85,20 @@ def score_assembly(assembly: Path, reference_path: Path, output: Path, options: 
         for each, found in zip(assemblies, errors, strict=True):
             result = folder / each.subfolder
             result.mkdir(exist_ok=True)
+            missing = (Regions(found.aligned) | mask).complement(reference.lengths)
+            changes = find_gene_changes(genes, found.edits, reference, missing, mask, found.profile.motifs)
             pieces = piece_identities(each.contigs(), piece_aligner, mask, options.threads) if piece_aligner else []
             summary = {
                 "sample": options.sample or reference.name,
                 "basecaller": options.basecaller or bare_name(assembly),
                 "stage": each.stage,
-                **_write_errors(found, result),
-                **_write_coverage(found, reference, mask, result),
+                "given": options.given,
+                **_write_errors(found, changes, result),
+                **_write_coverage(found, reference, missing, mask, result),
+                "genes": changes.write(result) if genes.genes else None,
+                "completeness": write_replicons(found.contigs, reference, missing, mask, result),
+                "masks": asdict(masks),
+                "stated_cost": options.stated_cost,
                 **_write_pieces(pieces, result),
                 **_write_strand_sites(sites, found, result),
                 "reference": reference.statistics(),
@@ -96,8 +115,8 @@ def _find_all_errors(
     return [find_errors(each.contigs, reference, aligner, motifs, mask, options.threads) for each in assemblies]
 
 
-def _write_errors(found: AssemblyErrors, folder: Path) -> Summary:
-    found.records.write(folder)
+def _write_errors(found: AssemblyErrors, changes: GeneChanges, folder: Path) -> Summary:
+    found.records.write(folder, changes.genes_at)
     found.profile.write_tables(folder)
     write_table(folder / "extra_copies.tsv", ExtraCopy._fields, found.extra_copies)
     windows = [(contig, start, *counts) for (contig, start), counts in sorted(found.windows.items())]
@@ -106,8 +125,10 @@ def _write_errors(found: AssemblyErrors, folder: Path) -> Summary:
     return {"contigs": len(found.contigs), "bases": bases, **found.summary(), "window": found.window}
 
 
-def _write_coverage(found: AssemblyErrors, reference: Reference, mask: Regions, folder: Path) -> Summary:
-    missing, scored = (Regions(found.aligned) | mask).complement(reference.lengths), Regions(found.scored)
+def _write_coverage(
+    found: AssemblyErrors, reference: Reference, missing: Regions, mask: Regions, folder: Path
+) -> Summary:
+    scored = Regions(found.scored)
     write_bed(missing, folder / "missing_reference.bed")
     in_order = ((name, *span) for name, length in reference.lengths.items() for span in scored.within(name, 0, length))
     write_bed(in_order, folder / "scored.bed")
@@ -140,3 +161,7 @@ def _log_result(summary: Summary) -> None:
         f"errors in {summary['scored_bases']:,} reference bases; {summary['missing_reference_bases']:,} more bases of "
         f"the reference are not in the assembly{f', and {extra:,} of its bases are extra copies' * bool(extra)}."
     )
+    if genes := summary["genes"]:
+        log.info(
+            f"Of {genes.scored:,} genes ({genes.origin}), {genes.changed:,} are changed and {genes.broken:,} broken."
+        )

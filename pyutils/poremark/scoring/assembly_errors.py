@@ -15,6 +15,7 @@ from poremark.formats.results import Summary
 from poremark.scoring import statistics
 from poremark.scoring.contig_placement import PlacedContig, place_contig
 from poremark.scoring.differences import GAP, OPERATION, POSITION, Comparison, MotifSet, compare
+from poremark.scoring.edits import Edit, edits_of
 from poremark.scoring.error_list import ErrorList, error_records, unaligned_record
 from poremark.scoring.extra_copies import find_extra_copies
 from poremark.scoring.profile import ErrorProfile
@@ -45,6 +46,7 @@ class AssemblyErrors:
     aligned: list[Region] = field(default_factory=list)
     scored: list[Region] = field(default_factory=list)
     extra_copies: list[ExtraCopy] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
     unaligned: list[int] = field(default_factory=list)
     clusters: list[int] = field(default_factory=list)
     small_clusters: list[int] = field(default_factory=list)
@@ -58,6 +60,7 @@ class AssemblyErrors:
         small = table[:, GAP] < LARGE_GAP
         self.profile.add(compared)
         self.records.extend(error_records(contig, compared, self.profile.motifs))
+        self.edits += edits_of(compared, contig.reference)
         self.aligned += _folded(contig, hit.contig, [(hit.start, hit.end)])
         edges = (np.flatnonzero(np.diff(compared.scored)) + 1 + compared.origin).tolist()
         self.scored += _folded(contig, hit.contig, list(zip(edges[::2], edges[1::2], strict=True)))

@@ -1,7 +1,7 @@
 """An assembly's errors one by one, as a table and as a track for genome browsers."""
 
 import marshal
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -98,8 +98,10 @@ class ErrorList:
     def __iter__(self) -> Iterator[ErrorRecord]:
         return (ErrorRecord(*marshal.loads(packed)) for _, packed in self._records.items())
 
-    def write(self, folder: Path) -> None:
-        write_table(folder / "errors.tsv", ErrorRecord._fields, self)
+    def write(self, folder: Path, genes_at: Mapping[tuple[str, int], list[str]]) -> None:
+        """`genes_at` names the genes that the error at each position changes."""
+        rows = ((*record, ",".join(genes_at.get((record.contig, record.position or 0), ()))) for record in self)
+        write_table(folder / "errors.tsv", (*ErrorRecord._fields, "gene"), rows)
         write_bed(self._track(), folder / "errors.bed")
 
     def _track(self) -> Iterator[tuple[str, int, int, str]]:

@@ -2,18 +2,20 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, fields, replace
+from dataclasses import asdict, astuple, dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
 
 from poremark.alignment.aligner import ALIGNER_VERSION, Aligner, require_some_aligned
-from poremark.formats.bed import read_bed
+from poremark.formats.bed import StatedMasks, read_bed
+from poremark.formats.call_headers import call_origin
 from poremark.formats.calls import Call
 from poremark.formats.discovery import bare_name
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import Summary, write_summary, write_table
 from poremark.formats.speed import Speed, total_speed
+from poremark.formats.stated_cost import StatedCost
 from poremark.model.lineage import lineage_of_calls
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.reads.manifest import read_set_checksum
@@ -54,6 +56,7 @@ class ReadScoring:
     duplex_output: Path | None = None
     allow_unmapped: bool = False
     threads: int = 1
+    stated_cost: StatedCost | None = None
 
 
 def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, options: ReadScoring) -> None:
@@ -92,6 +95,9 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
             **profile.summary(),
             "motif_enrichment": motif_enrichment(sites, profile.motifs),
             "speed": total_speed([Speed.load(path) for path in options.speeds]),
+            "origin": asdict(call_origin(reads)),
+            "masks": asdict(StatedMasks.of(options.masks, mask)),
+            "stated_cost": options.stated_cost,
             "trained": bool(lineage_of_calls(reads)),
             "minimap2_version": ALIGNER_VERSION,
             "read_set_sha256": read_set_checksum(tallies),

@@ -167,6 +167,37 @@ def error_ratio(first: Values, second: Values, tail: float = TAIL) -> Estimate:
     return Estimate(ratio, limit(0.0), limit(1.0))
 
 
+def pooled_error_ratio(first: Values, second: Values, tail: float = TAIL) -> Estimate:
+    """The errors of `first` over those of `second`, from their counts in each of several samples.
+
+    The interval is the jackknife's over samples, on the angle of the first's share of the errors. A few samples that
+    hold most of the errors leave it few degrees of freedom. It is never narrower than counting alone allows.
+    """
+    from scipy.special import stdtrit
+
+    both = first + second
+    by_counts, total = error_ratio_of_counts(float(first.sum()), float(second.sum()), tail), both.sum()
+    if len(first) < 2 or not total:
+        return by_counts if len(first) > 1 else Estimate(by_counts.value)
+    angles = np.arcsin(np.sqrt((first.sum() - np.append(0, first) + 0.25) / (total - np.append(0, both) + 0.5)))
+    freedom = max(1, min(len(first) - 1, total**2 / (both @ both) - 0.5))
+    margin = stdtrit(freedom, 1 - tail) * math.sqrt((len(first) - 1) * angles[1:].var())
+    ends = (angles[0] - margin, angles[0] + margin)
+    low, high = (math.tan(max(0.0, end)) ** 2 if end < math.pi / 2 else math.inf for end in ends)
+    return by_counts.spanning(Estimate(by_counts.value, low, high))
+
+
+def error_ratio_of_counts(first: float, second: float, tail: float = TAIL) -> Estimate:
+    """If every error were independent of the others. The interval is Wilson's, for the first's share of them."""
+    if not first + second:
+        return Estimate(math.nan, 0.0, math.inf)
+    z = _normal_quantile(tail)
+    margin = z * math.sqrt(first * second / (first + second) + z * z / 4)
+    own, other = first + z * z / 2, second + z * z / 2
+    high = (own + margin) / (other - margin) if second else math.inf
+    return Estimate(first / second if second else math.inf, max(0.0, (own - margin) / (other + margin)), high)
+
+
 def _normal_quantile(tail: float) -> float:
     return NormalDist().inv_cdf(1 - tail)
 
