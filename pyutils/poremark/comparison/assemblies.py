@@ -46,15 +46,19 @@ class AssemblyComparison:
             # Sequence that aligns nowhere has no place, but it is wrong as far as it stands in for reference.
             unaligned = results[own].unaligned_bases - results[other].unaligned_bases
             gap_bases[own] += max(0, min(unaligned, delivered[other] - pair.bases))
-        pair = replace(pair, large_gap_bases=(gap_bases[0], gap_bases[1]), clear_loss=_CLEAR_LOSS)
+        wrong = [round(errors) + bases for errors, bases in zip(small.sum(axis=1), gap_bases, strict=True)]
+        pair = replace(
+            pair, large_gap_bases=(gap_bases[0], gap_bases[1]), wrong_bases=(wrong[0], wrong[1]), clear_loss=_CLEAR_LOSS
+        )
         # Two assemblies of the whole genome that are wrong alike leave nothing for more data to show.
         if (weighed[0] == weighed[1]).all() and min(r.reference_covered for r in results) >= _WHOLE_GENOME:
             pair = replace(pair, outcome=Outcome.EQUIVALENT)
-        return _unless_gaps_disagree(pair, *(small.sum(axis=1) + gap_bases))
+        return unless_gaps_disagree(pair)
 
 
-def _unless_gaps_disagree(pair: Pair, wrong_in_first: float, wrong_in_second: float) -> Pair:
+def unless_gaps_disagree(pair: Pair) -> Pair:
     """A verdict must also hold when every base of a large gap counts."""
+    wrong_in_first, wrong_in_second = pair.wrong_bases
     contradicted = {
         Outcome.BETTER: wrong_in_first > wrong_in_second,
         Outcome.WORSE: wrong_in_first < wrong_in_second,

@@ -94,13 +94,13 @@ class _Line:
 
 def _scored(result: AssemblyScores, line: _Line) -> Spans:
     def bed(name: str) -> Spans:
-        rows = [text.split("\t") for text in (result.folder / name).read_text(encoding="utf-8").splitlines()]
-        return line.spans([row[0] for row in rows], [int(row[1]) for row in rows], [int(row[2]) for row in rows])
+        contigs, starts, ends = tuple(zip(*result.regions(name), strict=True)) or ((), (), ())
+        return line.spans(contigs, starts, ends)
 
     if result.lists_scored_stretches:
-        return bed("scored.bed")
+        return bed("scored")
     # Earlier releases recorded the windows in which anything was scored, and the stretches that the assembly lacks.
-    windows, missing = result.table("windows").query("scored_bases > 0"), bed("missing_reference.bed")
+    windows, missing = result.table("windows").query("scored_bases > 0"), bed("missing_reference")
     covered = Spans(np.append(0, missing.ends), np.append(missing.starts, np.iinfo(np.int64).max))
     return line.spans(windows["contig"], windows["start"], windows["start"] + result.window).overlap(covered)
 

@@ -59,6 +59,8 @@ class Pair:
     bases: int
     units: int
     large_gap_bases: tuple[int, int] = (0, 0)
+    # Of assemblies: the errors, with every base of a large gap counted.
+    wrong_bases: tuple[int, int] = (0, 0)
     won_on_yield: bool = False
     # Delivering this share fewer bases than the other is worth a place in the headline.
     clear_loss: float = 0.05
@@ -69,7 +71,7 @@ class Pair:
         return cls(
             first=first,
             second=second,
-            outcome=_judge(ratio),
+            outcome=judge(ratio),
             fewer_errors=ratio.complement(),
             gain=gain,
             tail=tail,
@@ -96,7 +98,7 @@ class Pair:
         return replace(self, outcome=Outcome.BETTER if self.more_bases > 0 else Outcome.WORSE, won_on_yield=True)
 
 
-def _judge(ratio: Estimate) -> Outcome:
+def judge(ratio: Estimate) -> Outcome:
     """A winner's interval leaves out equality, and its estimate is large enough to matter."""
     near = 1 - NEGLIGIBLE
     if ratio.low is None or ratio.high is None:

@@ -1,13 +1,14 @@
 """Consensus accuracy against depth. Every window gets exactly the stated depth, whatever the basecaller."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from poremark.alignment.aligner import Aligner
 from poremark.consensus import store
-from poremark.consensus.joining import join_windows
+from poremark.consensus.joining import Run, join_windows
 from poremark.consensus.pools import Pool
 from poremark.consensus.window import build_windows
 from poremark.formats.bed import read_bed
@@ -46,13 +47,16 @@ def depth_curve(
             for pool in pools:
                 drawn = sorted(pool.pieces, key=lambda piece: stable_hash(seed, replicate, piece.rank))[:depth]
                 windows += build_windows(pool._replace(pieces=drawn), model, 1)
-            contigs = [run.refined() for runs, _ in join_windows(windows, reference, 1) for run in runs]
-            found = find_errors(lambda: contigs, reference, aligner, MotifSet(), mask).summary()
-            return [depth, replicate, *(found[column] for column in _COLUMNS)]
+            runs = [run for runs, _ in join_windows(windows, reference, 1) for run in runs]
+            refined, plain = (
+                find_errors(partial(map, contig, runs), reference, aligner, MotifSet(), mask).summary()
+                for contig in (Run.refined, Run.plain)
+            )
+            return [depth, replicate, *(refined[column] for column in _COLUMNS), plain["small_errors"]]
 
         trials = [(depth, replicate) for depth in reached for replicate in range(1, replicates + 1)]
         rows = list(map_processes(score, trials, threads))
-        write_table(folder / "depth.tsv", ("depth", "replicate", *_COLUMNS), rows)
+        write_table(folder / "depth.tsv", ("depth", "replicate", *_COLUMNS, "plain_small_errors"), rows)
         errors = {depth: [row[3] for row in rows if row[0] == depth] for depth in reached}
         write_summary(
             folder,

@@ -1,0 +1,121 @@
+"""One answer for a study of several samples, each of which counts as one observation."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from poremark.comparison.assemblies import AssemblyComparison, unless_gaps_disagree
+from poremark.comparison.pairs import Outcome, Pair, judge
+from poremark.comparison.ranking import order_by_errors, rank
+from poremark.comparison.reads import ReadComparison
+from poremark.scoring.statistics import TAIL, Estimate, pooled_error_ratio
+
+_LEAST_SAMPLES = 2
+# A basecaller that failed on a few samples still takes part. One that was tried on only some is compared on those.
+_NEARLY_ALL = 0.8
+
+Compared = ReadComparison | AssemblyComparison
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """In which samples the first of two basecallers makes fewer errors than the second, as many, and more."""
+
+    better: list[str]
+    tied: list[str]
+    worse: list[str]
+
+
+class PooledComparison:
+    """Of basecallers that share nearly all of these samples. Each pair is compared on the samples that both have.
+
+    In a pooled `Pair`, `units` counts samples and the other counts are totals over them. Assembly errors are added up.
+    Read errors are first scaled to equal amounts of sequence, so that a deep sample counts no more than a shallow one.
+    """
+
+    def __init__(self, samples: Mapping[str, Compared], basecallers: Sequence[str]) -> None:
+        self.samples, self.basecallers = samples, list(basecallers)
+        self.by_sample, self.pair = cache(self._by_sample), cache(self._pair)
+        orders = [_names(compared) for compared in samples.values()]
+        places = {name: np.mean([order.index(name) for order in orders if name in order]) for name in basecallers}
+        self.ranking = rank(order_by_errors(sorted(basecallers, key=places.__getitem__), self.pair), self.pair)
+
+    def _by_sample(self, first: str, second: str) -> dict[str, Pair]:
+        """The two in each sample that has both."""
+        both = {name: compared for name, compared in self.samples.items() if {first, second} <= set(_names(compared))}
+        return {
+            name: (compared.by_errors if isinstance(compared, ReadComparison) else compared.pair)(first, second, TAIL)
+            for name, compared in both.items()
+        }
+
+    def counted(self, first: str, second: str) -> dict[str, Pair]:
+        """Leaves out the samples in which the two have too little sequence in common to compare."""
+        pairs = self.by_sample(first, second).items()
+        return {name: pair for name, pair in pairs if pair.fewer_errors.low is not None and not pair.won_on_yield}
+
+    def agreement(self, first: str, second: str) -> Agreement:
+        signs = {name: np.sign(pair.errors[0] - pair.errors[1]) for name, pair in self.counted(first, second).items()}
+        return Agreement(*([name for name in signs if signs[name] == sign] for sign in (-1, 0, 1)))
+
+    def _pair(self, first: str, second: str, tail: float) -> Pair:
+        pairs, shared = list(self.counted(first, second).values()), self.by_sample(first, second).values()
+        errors = np.array([pair.errors for pair in pairs], float).reshape(-1, 2)
+        bases = np.array([pair.bases for pair in pairs], float)
+        of_reads = any(isinstance(compared, ReadComparison) for compared in self.samples.values())
+        weights = len(bases) / (1 / bases).sum() / bases if of_reads and pairs else np.ones(len(pairs))
+        ratio = pooled_error_ratio(errors[:, 0] * weights, errors[:, 1] * weights, tail)
+        gaps = _totals([pair.large_gap_bases for pair in pairs])
+        pooled = Pair(
+            first=first,
+            second=second,
+            outcome=judge(ratio) if len(pairs) >= _LEAST_SAMPLES else Outcome.UNDECIDED,
+            fewer_errors=ratio.complement(),
+            gain=Estimate(_ratio((errors[:, 1] - errors[:, 0]) @ weights, bases @ weights)),
+            tail=tail,
+            errors=_totals([pair.errors for pair in pairs]),
+            delivered=_totals([pair.delivered for pair in shared]),
+            bases=round(bases.sum()),
+            units=len(pairs),
+            large_gap_bases=gaps,
+            wrong_bases=_totals([pair.wrong_bases for pair in pairs]),
+            clear_loss=min((pair.clear_loss for pair in shared), default=Pair.clear_loss),
+        )
+        outcomes = {pair.outcome for pair in shared}
+        # Where no sample leaves any doubt, a few of them need not agree on the size of the difference.
+        if pooled.outcome == Outcome.UNDECIDED and len(shared) >= _LEAST_SAMPLES and len(outcomes) == 1:
+            pooled = replace(pooled, outcome=outcomes.pop(), won_on_yield=all(pair.won_on_yield for pair in shared))
+        return unless_gaps_disagree(pooled) if any(gaps) else pooled
+
+
+def pool(samples: Mapping[str, Compared]) -> list[PooledComparison]:
+    """A comparison for each set of samples that two or more basecallers share, the largest set first."""
+    return [PooledComparison({name: samples[name] for name in names}, members) for names, members in _cohorts(samples)]
+
+
+def _cohorts(samples: Mapping[str, Compared]) -> Iterator[tuple[list[str], list[str]]]:
+    having: dict[str, list[str]] = {}
+    for sample, compared in samples.items():
+        for name in _names(compared):
+            having.setdefault(name, []).append(sample)
+    compared_already: set[str] = set()
+    for name in sorted(having, key=lambda name: (-len(having[name]), name)):
+        own = set(having[name])
+        members = sorted(other for other in having if len(own.intersection(having[other])) >= _NEARLY_ALL * len(own))
+        if name not in compared_already and len(own) >= _LEAST_SAMPLES and len(members) > 1:
+            compared_already.update(members)
+            yield having[name], members
+
+
+def _names(compared: Compared) -> list[str]:
+    return compared.ranking.order
+
+
+def _totals(pairs: Sequence[tuple[int, int]]) -> tuple[int, int]:
+    return sum(first for first, _ in pairs), sum(second for _, second in pairs)
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole else math.nan
