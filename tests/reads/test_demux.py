@@ -1,6 +1,7 @@
 import gzip
 import random
 import re
+from itertools import zip_longest
 
 import edlib
 import pysam
@@ -8,7 +9,7 @@ import pytest
 
 from helpers import fails, random_dna, revcomp, run, table, with_errors, write_fasta
 from poremark.formats.barcode_tags import barcode_name
-from poremark.reads.demux import Classifier
+from poremark.reads.demux import Classifier, PairClassifier
 from poremark.reads.kits import load_kit
 
 
@@ -110,6 +111,44 @@ def test_custom_barcodes_both_ends_chimeras_and_split_reads(tmp_path):
         "both"
     ]
     assert "SQK-RBK004" in fails("poremark-demux", files[0], "--kit", "SQK-RBK999", "-o", tmp_path / "x.tsv")
+
+
+@pytest.mark.parametrize(
+    ("front", "rear", "pair"), [("barcode_f0{}", "barcode_r0{}", "barcode0{}"), ("leaf{}_Fwd", "leaf{}_Rev", "leaf{}")]
+)
+def test_custom_pairs_of_barcodes_which_may_share_one(tmp_path, front, rear, pair):
+    rng = random.Random(2)
+    a, b, c, d, e = (random_dna(rng, 24) for _ in range(5))
+    pairs = {1: (a, b), 2: (a, c), 3: (d, e)}
+    kit = {"Front_Flank": "ACGTTGCATG", "rear_flank": "TTGACCGTAGGCAT"}
+    kit |= {name.format(n): bases for n, ends in pairs.items() for name, bases in zip((front, rear), ends, strict=True)}
+
+    def read(*barcodes):
+        start, end = (f"ACGTTGCATG{bases}TTGACCGTAGGCAT" if bases else "" for bases in barcodes)
+        return with_errors(rng, start + random_dna(rng, 500) + revcomp(end), 0.05)
+
+    reads = {f"{n}{copy}": read(*ends[:: (-1) ** copy]) for n, ends in pairs.items() for copy in range(8)}
+    reads |= {"3half": read("", e), "shared_half": read(a, ""), "hopped": read(d, b), "none": read("", "")}
+    calls = write_fasta(tmp_path / "reads.fa", reads)
+    assert demux(tmp_path, calls, "--kit", write_fasta(tmp_path / "kit.fa", kit)) == {
+        name: pair.format(name[0]) if name[0].isdigit() else "unclassified" for name in reads
+    }
+    unpaired = write_fasta(tmp_path / "kit.fa", {f"bc{n}": bases for n, bases in enumerate((a, b, c, d, e))})
+    assert "sample1_F" in fails("poremark-demux", calls, "--kit", unpaired, "-o", tmp_path / "x.tsv")
+
+
+@pytest.mark.parametrize("name", ["TWIST-96A-UDI", "TWIST-16-UDI", "SQK-MAB114-24", "VSK-VMK004"])
+def test_noisy_reads_of_other_kits_get_their_own_barcode_or_none(name):
+    rng, kit = random.Random(3), load_kit(name)
+    truth, reads = rng.choices(list(kit.barcodes), k=300), []
+    for barcode in truth:
+        end = revcomp(kit.partners[barcode].join(kit.flanks[1])) if kit.partners else ""
+        read = random_dna(rng, 40) + kit.barcodes[barcode].join(kit.flanks[0]) + random_dna(rng, 300) + end
+        reads.append([with_errors(rng, revcomp(read) if end and rng.random() < 0.5 else read, 0.03)])
+    reads += [[random_dna(rng, 400)] for _ in truth]
+    found = [assignment.barcode for assignment in (PairClassifier if kit.partners else Classifier)(kit).classify(reads)]
+    assert all(got in (true, "unclassified") for got, true in zip_longest(found, truth))
+    assert found.count("unclassified") < 300 + 30
 
 
 def test_dorados_tags_go_by_the_parent_read(data, tmp_path):

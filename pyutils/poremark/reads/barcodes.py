@@ -5,17 +5,21 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from poremark.formats.barcode_tags import UNCLASSIFIED
 from poremark.formats.calls import read_calls
 from poremark.formats.results import table_writer
-from poremark.reads.demux import END_WINDOW, Classifier
-from poremark.reads.kits import load_kit
+from poremark.reads.demux import END_WINDOW, Classifier, PairClassifier
+from poremark.reads.kits import kit_name, load_kit
 from poremark.reads.stated_barcodes import stated_barcodes
 from poremark.support.disk_store import DiskStore
+from poremark.support.errors import InputError
 from poremark.support.outputs import atomic_file
 from poremark.support.parallel import batches
 from poremark.support.progress import track
 
 log = logging.getLogger(__name__)
+
+_FEW_READS = 10
 
 
 def demultiplex(
@@ -33,10 +37,17 @@ def demultiplex(
 
 
 def _classify(reads: Sequence[Path], kit: str, both_ends: bool) -> Iterator[tuple[object, ...]]:
-    classifier = Classifier(load_kit(kit), both_ends)
+    barcodes, classified = load_kit(kit), 0
+    classifier = (PairClassifier if barcodes.partners else Classifier)(barcodes, both_ends)
     for batch in batches(track(_calls_by_read(reads), "Demultiplexing", "reads"), classifier.batch_size):
         assignments = classifier.classify([parts for _, parts in batch])
         yield from ((read_id, *assignment) for (read_id, _), assignment in zip(batch, assignments, strict=True))
+        classified += sum(assignment.barcode != UNCLASSIFIED for assignment in assignments)
+    if not kit_name(kit) and classifier.discordant > max(2 * classified, _FEW_READS):
+        raise InputError(
+            f"{kit}: most reads have two different barcodes of it; if each sample has a pair, "
+            "give each pair as two records, named as in sample1_F and sample1_R"
+        )
 
 
 def _calls_by_read(reads: Sequence[Path]) -> Iterator[tuple[str, list[str]]]:

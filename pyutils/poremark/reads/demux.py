@@ -1,6 +1,7 @@
 """Finding each read's barcode in its untrimmed call."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import edlib
@@ -34,15 +35,19 @@ class Assignment(NamedTuple):
 
 
 class Classifier:
-    """With `both_ends`, a read of a kit that barcodes both ends needs the same barcode at each."""
+    """With `both_ends`, a read of a kit that barcodes both ends needs the same barcode at each.
+
+    `discordant` counts the reads so far that were left unclassified for having two different barcodes.
+    """
 
     def __init__(self, kit: Kit, both_ends: bool = False) -> None:
         self._names, self._two_ends, self._require_both = list(kit.barcodes), kit.both_ends, both_ends and kit.both_ends
         self._wide_lead = _WIDE_LEAD["both ends" if kit.both_ends else "one end"]
         self._min_lead = _CROWDED_LEAD if len(kit.barcodes) > _CROWDED_KIT else _MIN_LEAD
-        self._kit, self._patterns = kit, []
-        for front, rear in kit.flanks:
-            patterns = [front[-_FRONT_CONTEXT:] + barcode + rear[:_REAR_CONTEXT] for barcode in kit.barcodes.values()]
+        self._kit, self._patterns, self.discordant = kit, [], 0
+        for number, (front, rear) in enumerate(kit.flanks):
+            barcodes = kit.partners if number and kit.partners else kit.barcodes
+            patterns = [front[-_FRONT_CONTEXT:] + barcode + rear[:_REAR_CONTEXT] for barcode in barcodes.values()]
             masks = [
                 [sum(1 << i for i, letter in enumerate(pattern) if letter == base) for pattern in patterns]
                 for base in "ACGTN"
@@ -75,7 +80,9 @@ class Classifier:
         at_both_ends = self._two_ends & ((own == by_end.min(axis=2)) & (own <= self._loose)).all(axis=0)
         found = self._is_clear(distances) | (at_both_ends & (lead >= _MIN_LEAD))
         other_barcode = ((by_part.argmin(axis=2) != best[owner]) & self._is_clear(by_part)).any(axis=0)
-        accepted = found & ~np.logical_or.reduceat(other_barcode, firsts) & (at_both_ends | (not self._require_both))
+        discordant = np.logical_or.reduceat(other_barcode, firsts)
+        self.discordant += int(discordant.sum())
+        accepted = found & ~discordant & (at_both_ends | (not self._require_both))
         if not self._two_ends:
             for read in np.flatnonzero(accepted & (own[0] >= _REAR_CONTEXT // 2)).tolist():
                 accepted[read] = self._has_rear_flank(reads[read], self._names[best[read]], own[0, read])
@@ -96,8 +103,48 @@ class Classifier:
         return (lead >= self._min_lead) & ((best <= self._close) | ((best <= self._loose) & (lead >= self._wide_lead)))
 
     def _distances(self, texts: list[str]) -> Distances:
+        return self._distances_by_flanks(texts).min(axis=0)
+
+    def _distances_by_flanks(self, texts: list[str]) -> Distances:
         codes = dna.encode("".join(text.ljust(END_WINDOW, "N") for text in texts)).reshape(-1, END_WINDOW)
-        return np.min([_best_matches(codes, masks, length) for masks, length in self._patterns], axis=0)
+        return np.array([_best_matches(codes, masks, length) for masks, length in self._patterns])
+
+
+class PairClassifier(Classifier):
+    """For a kit whose reads have a barcode at one end and its partner at the other. Pairs may share a barcode."""
+
+    def classify(self, reads: Sequence[Sequence[str]]) -> list[Assignment]:
+        """A split read has the pair that its classified parts agree on."""
+        by_part = iter(self._classify_parts([part for read in reads for part in read]))
+        assignments = []
+        for read in reads:
+            parts = list(islice(by_part, len(read)))
+            found = {part.barcode: part for part in parts if part.barcode != UNCLASSIFIED}
+            assignments.append(found.popitem()[1] if len(found) == 1 else parts[0]._replace(barcode=UNCLASSIFIED))
+        return assignments
+
+    def _classify_parts(self, parts: list[str]) -> list[Assignment]:
+        starts = self._distances_by_flanks([part[:END_WINDOW] for part in parts])
+        ends = self._distances_by_flanks([dna.reverse_complement(part[-END_WINDOW:]) for part in parts])
+        # By strand, end, read and pair. The strand decides which end has the barcode and which its partner.
+        by_strand = np.array([[starts[0], ends[1]], [starts[1], ends[0]]])
+        is_reverse = by_strand.min(axis=3).sum(axis=1).argmin(axis=0).astype(bool)
+        by_end = np.where(is_reverse[:, None], by_strand[1], by_strand[0])
+        least = by_end.min(axis=2)
+        is_present = least <= self._loose
+        totals = (by_end * is_present[..., None]).sum(axis=0)
+        best, lead = totals.argmin(axis=1), _lead(totals)
+        own = by_end[:, np.arange(len(parts)), best]
+        discordant = ((own > least + 1) & (least <= self._close)).any(axis=0)
+        self.discordant += int(discordant.sum())
+        at_both_ends = (own <= self._loose).all(axis=0) & (lead >= _MIN_LEAD)
+        at_one_end = (lead >= self._min_lead) & (not self._require_both)
+        accepted = (at_both_ends | at_one_end) & (own <= self._close).any(axis=0) & ~discordant
+        rows = zip(accepted.tolist(), best.tolist(), own.T.tolist(), lead.tolist(), strict=True)
+        return [
+            Assignment(self._names[pair] if ok else UNCLASSIFIED, start, end, gap)
+            for ok, pair, (start, end), gap in rows
+        ]
 
 
 def _lead(distances: Distances) -> Distances:
