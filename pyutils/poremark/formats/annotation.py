@@ -79,6 +79,9 @@ def _cds_of(path: Path) -> Iterator[Gene]:
             # A gene that is spliced from both strands, or partly on another record, has no one stretch to check.
             if location is None or not location.strand or any(part.ref for part in location.parts):
                 continue
+            # Plasmid editors leave such features behind, and they are no reason to refuse a reference.
+            if not all(0 <= part.start < part.end <= len(record) for part in location.parts):
+                continue
             yield Gene(
                 name=stated.get("locus_tag") or _place_name(contig, location.start, location.end),
                 contig=contig,

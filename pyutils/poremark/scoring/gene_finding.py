@@ -29,7 +29,7 @@ def find_genes(reference: Reference, source: Path, annotation: Path | None = Non
     if stored := GeneSet.stored_in(reference):
         return stored
     if source.is_file() and (stated := genbank_genes(source, reference.lengths)).genes:
-        return _checked(stated, reference, source)
+        return stated
     return call_genes(reference)
 
 
