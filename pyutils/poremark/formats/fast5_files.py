@@ -1,6 +1,6 @@
 """FAST5, with one read or many to a file, compressed with gzip or VBZ."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import vbz_h5py_plugin  # noqa: F401 (importing registers the VBZ filter)
 
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import CONTEXT_TAGS, Run, SignalRead
 from poremark.support.errors import InputError
@@ -18,19 +19,34 @@ _READS_PER_MULTI_FILE = 4000
 _runs: dict[tuple[Path, str, float], Run] = {}
 
 
-def read_file(path: Path) -> Iterator[SignalRead]:
+def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
+    for raw, metadata in _groups(path):
+        if read_ids is None or pod5_read_id(_text(raw.attrs["read_id"])) in read_ids:
+            yield _read(path, raw, metadata)
+
+
+def describe_reads(path: Path) -> Iterator[tuple[Run, str, int, int]]:
+    """Each read's run, ID, number of samples and channel, without decoding its signal."""
+    for raw, metadata in _groups(path):
+        channel = dict(metadata["channel_id"].attrs)
+        number = int(channel.get("channel_number", 0))
+        yield _run(path, metadata, channel), _text(raw.attrs["read_id"]), len(raw["Signal"]), number
+
+
+def _groups(path: Path) -> Iterator[tuple[h5py.Group, h5py.Group]]:
+    """For each read, the group with its signal and the one that describes its channel and run."""
     with h5py.File(path, "r") as file:
         if "UniqueGlobalKey" in file:
             if "Raw" not in file:
                 raise InputError(f"{path}: holds no raw signal")
             for raw in file["Raw/Reads"].values():
-                yield _read(path, raw, file["UniqueGlobalKey"])
+                yield raw, file["UniqueGlobalKey"]
         else:
             for name in file:
                 group = file[name]
                 if "Raw" not in group:
                     raise InputError(f"{path}: holds no raw signal for {name}")
-                yield _read(path, group["Raw"], group)
+                yield group["Raw"], group
 
 
 def _read(path: Path, raw: h5py.Group, metadata: h5py.Group) -> SignalRead:

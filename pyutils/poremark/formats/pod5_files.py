@@ -2,9 +2,10 @@
 
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
+from typing import Any
 
 import pod5
 
@@ -15,7 +16,7 @@ from poremark.support.errors import InputError, writing
 
 _COPIED_FIELDS = (
     "read_id", "pore", "calibration", "read_number", "start_sample", "median_before", "end_reason", "run_info",
-    "num_minknow_events", "open_pore_level", "expected_open_pore_level", "selected_read_level", "signal",
+    "num_minknow_events", "open_pore_level", "expected_open_pore_level", "selected_read_level",
 )  # fmt: skip
 
 
@@ -35,15 +36,29 @@ def open_pod5(path: Path) -> Iterator[pod5.Reader]:
         yield stack.enter_context(reader)
 
 
-def read_file(path: Path) -> Iterator[SignalRead]:
+def records_among(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> Iterator[pod5.ReadRecord]:
+    """In the order of the file; with None, all of them."""
+    for batch in reader.read_batches():
+        for row, read_id in enumerate(pod5.format_read_ids(batch.read_id_column)):
+            if read_ids is None or read_id in read_ids:
+                record = batch.get_read(row)
+                check_length(path, read_id, record.num_samples)
+                yield record
+
+
+def fields_of(record: pod5.ReadRecord) -> dict[str, Any]:
+    """All that a copy of the read keeps, but its signal."""
+    return {name: value for name in _COPIED_FIELDS if (value := getattr(record, name, None)) is not None}
+
+
+def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
     runs: dict[str, Run] = {}
     with open_pod5(path) as reader:
-        for record in reader.reads():
-            check_length(path, str(record.read_id), record.num_samples)
-            read = pod5.Read(**{name: getattr(record, name) for name in _COPIED_FIELDS if hasattr(record, name)})
+        for record in records_among(path, reader, read_ids):
+            read = pod5.Read(**fields_of(record), signal=record.signal)
             info = read.run_info
             if info.acquisition_id not in runs:
-                runs[info.acquisition_id] = _run(info)
+                runs[info.acquisition_id] = run_of(info)
             yield SignalRead(
                 read_id=str(read.read_id),
                 signal=read.signal,
@@ -62,7 +77,7 @@ def read_file(path: Path) -> Iterator[SignalRead]:
             )
 
 
-def _run(info: pod5.RunInfo) -> Run:
+def run_of(info: pod5.RunInfo) -> Run:
     """POD5's own fields come first, but ONT's converter leaves them empty where early runs had only tags."""
     fields = {
         "run_id": info.acquisition_id,
@@ -96,16 +111,19 @@ class Pod5Writer:
             self._writer.close()
 
     def write(self, read: SignalRead) -> None:
-        first = self._runs.setdefault(read.run.run_id, read.run)
-        if read.run.chemistry.conflicts_with(first.chemistry):
-            raise InputError(
-                f"{read.source}: its signal ({read.run.chemistry}) shares the run ID '{first.run_id}' with another "
-                f"chemistry ({first.chemistry}); make each a sample of its own"
-            )
         record = read.pod5_read or self._convert(read)
         record.calibration = pod5.Calibration(read.offset, read.scale)
+        self.write_record(record, read.run, read.source)
+
+    def write_record(self, record: pod5.Read | pod5.CompressedRead, run: Run, source: Path) -> None:
+        first = self._runs.setdefault(run.run_id, run)
+        if run.chemistry.conflicts_with(first.chemistry):
+            raise InputError(
+                f"{source}: its signal ({run.chemistry}) shares the run ID '{first.run_id}' with another "
+                f"chemistry ({first.chemistry}); make each a sample of its own"
+            )
         # A POD5 file may describe each run only once, but a run's files can differ in details such as temperature.
-        record.run_info = self._run_infos.setdefault(read.run.run_id, record.run_info)
+        record.run_info = self._run_infos.setdefault(run.run_id, record.run_info)
         with writing(self._name, RuntimeError):
             self._writer.add_read(record)
 

@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
 
@@ -23,19 +23,20 @@ def find_signal_files(paths: Iterable[Path]) -> list[Path]:
     return find_files(paths, lambda path: path.suffix.lower() in _READERS, _KINDS)
 
 
-def read_signal(paths: Iterable[Path]) -> Iterator[SignalRead]:
+def read_signal(paths: Iterable[Path], read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
     """Every read in the files and folders, once, with a sound calibration.
 
-    Identical copies of a read are passed over. Different reads with one ID, or no read at all, are an error.
+    Identical copies of a read are passed over. Different reads with one ID, or no read at all, are an error. Given
+    `read_ids`, in POD5's form, only those of them that are there are read.
     """
     files = find_signal_files(paths)
     seen = SeenReads()
     for path in files:
-        for read in _read_file(path):
+        for read in read_file(path, read_ids):
             if seen.is_new(read.read_id, path, zlib.crc32(read.signal.data)):
                 read.set_scale(sound_scale(path, read.scale, read.offset, read.run.digitisation))
                 yield read
-    if not seen.reads:
+    if not seen.reads and read_ids is None:
         raise InputError(f"{files[0]}: holds no reads")
     if seen.copies:
         log.warning("Passed over %d identical copies of reads that were given more than once.", seen.copies)
@@ -47,9 +48,10 @@ def check_length(path: Path, read_id: str, samples: int) -> None:
         raise InputError(f"{path}: read {read_id} has {samples:,} samples; the limit is {MAX_READ_SAMPLES:,}")
 
 
-def _read_file(path: Path) -> Iterator[SignalRead]:
+def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
+    """One file's reads as they are stored, repeats and all."""
     suffix = path.suffix.lower()
     if suffix not in _READERS:
         raise InputError(f"{path}: the extension is not that of a {_KINDS} file")
     with reading(path, suffix[1:].upper()):
-        yield from import_module(f"poremark.formats.{_READERS[suffix]}").read_file(path)
+        yield from import_module(f"poremark.formats.{_READERS[suffix]}").read_file(path, read_ids)

@@ -4,12 +4,13 @@ import logging
 import re
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import pyslow5
 
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import Run, SignalRead
 from poremark.support.errors import InputError
@@ -18,7 +19,7 @@ from poremark.support.errors import InputError
 _MISSING = {"start_mux": 2**8 - 1, "read_number": 2**31 - 1, "start_time": 2**64 - 1}
 
 
-def read_file(path: Path) -> Iterator[SignalRead]:
+def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
     _require_proper_end(path)
     _require_proper_header(path)
     file = pyslow5.Open(str(path), "r")
@@ -33,6 +34,8 @@ def read_file(path: Path) -> Iterator[SignalRead]:
         runs: dict[int, Run] = {}
         end_reasons = file.get_aux_enum_labels("end_reason") if "end_reason" in file.get_aux_names() else []
         for record in file.seq_reads(aux="all"):
+            if read_ids is not None and pod5_read_id(record["read_id"]) not in read_ids:
+                continue
             group = record["read_group"]
             if group not in runs:
                 tags = {key: value for key, value in file.get_all_headers(group).items() if value}

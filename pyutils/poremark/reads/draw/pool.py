@@ -1,0 +1,126 @@
+"""The draw itself: every read has a rank, from a hash of its ID, and the lowest ranks are taken.
+
+So the drawn reads do not depend on the order of the files, on threads or on shards, a larger budget draws the same
+reads and more, and signal and calls of the same molecules rank alike.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poremark.formats.draw_record import Method
+from poremark.formats.read_tables import PackedIds
+from poremark.reads.draw.request import Quota
+from poremark.support.seeding import stable_hash
+
+HIGHEST_RANK = 2**63 - 1
+# `number` is the read's place in the input. `forced` reads are wanted whatever their rank.
+READ = np.dtype(
+    [
+        ("rank", np.int64),
+        ("id", np.uint8, 16),
+        ("bases", np.int64),
+        ("samples", np.int64),
+        ("number", np.int64),
+        ("channel", np.int32),
+        ("file", np.int32),
+        ("chemistry", np.int32),
+        ("forced", np.bool_),
+    ]
+)
+Reads = NDArray[np.void]
+_READS_BETWEEN_CUTS = 200_000
+# A read can pass through the pore faster than the nominal speed, and so be longer than its duration suggests.
+_LEAST_SHARE_OF_MIN_LENGTH = 0.6
+
+
+def ranks_of(ids: PackedIds, seed: int) -> NDArray[np.int64]:
+    first, second = np.ascontiguousarray(ids).view(">u8").astype(np.uint64).T
+    return (_mixed(_mixed(first ^ np.uint64(stable_hash("draw", seed))) + second) >> np.uint64(1)).astype(np.int64)
+
+
+def channel_ranks(run_id: str, channels: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
+    distinct, which = np.unique(channels, return_inverse=True)
+    return np.array([stable_hash("draw", seed, run_id, channel) for channel in distinct.tolist()], np.int64)[which]
+
+
+def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The last step of SplitMix64, in which each bit changes about half of the others."""
+    words = (words ^ words >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    words = (words ^ words >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return words ^ words >> np.uint64(31)
+
+
+class Drawn(NamedTuple):
+    """`reads` are distinct and in the order of the input, and those still marked `forced` are beyond the quota.
+
+    `copies` are further entries with their IDs.
+    """
+
+    reads: Reads
+    copies: Reads
+    method: Method
+    reads_available: int
+    bases_available: int
+
+    def counts(self) -> dict[str, int]:
+        """Under the names that a `DrawRecord` gives them."""
+        own = self.reads[~self.reads["forced"]]
+        return {"reads": len(own), "bases": int(own["bases"].sum()), "region_reads": len(self.reads) - len(own)}
+
+
+class Pool:
+    """Takes any number of reads, and holds little more than its quota of them."""
+
+    def __init__(self, quota: Quota) -> None:
+        self._quota = quota
+        self._held: list[Reads] = [np.empty(0, READ)]
+        self._since_cut = self._reads = self._bases = 0
+        self._last_rank = HIGHEST_RANK
+
+    def add(self, reads: Reads) -> None:
+        self._reads += len(reads)
+        self._bases += int(reads["bases"].sum())
+        self._held.append(reads[(reads["rank"] <= self._last_rank) | reads["forced"]])
+        self._since_cut += len(self._held[-1])
+        if self._since_cut > max(_READS_BETWEEN_CUTS, len(self._held[0])):
+            self._cut()
+
+    def drawn(self) -> Drawn:
+        held, is_first = self._cut()
+        in_quota = held["rank"] <= self._last_rank
+        # Copies were counted as they came. They are as common among the lowest ranks as in the whole run.
+        distinct = (in_quota & is_first).sum() / max(1, in_quota.sum())
+        distinct_bases = held["bases"][in_quota & is_first].sum() / max(1, held["bases"][in_quota].sum())
+        method: Method = "all" if in_quota.sum() == self._reads else "random"
+        if method != "all":
+            in_quota &= held["bases"] >= _LEAST_SHARE_OF_MIN_LENGTH * self._quota.min_length
+        if (limit := self._quota.longest_bases) and held["bases"][in_quota & is_first].sum() > limit:
+            lengths = np.sort(held["bases"][in_quota & is_first])[::-1]
+            in_quota &= held["bases"] >= lengths[np.searchsorted(np.cumsum(lengths), limit)]
+            method = "longest"
+        wanted = in_quota | held["forced"]
+        held["forced"] &= ~in_quota
+        reads = held[wanted & is_first]
+        return Drawn(
+            reads[np.argsort(reads["number"])],
+            held[wanted & ~is_first],
+            method,
+            round(self._reads * distinct),
+            round(self._bases * distinct_bases),
+        )
+
+    def _cut(self) -> tuple[Reads, NDArray[np.bool_]]:
+        """Let go of the reads beyond the quota. Gives the others by rank, and which are the first with their IDs."""
+        held = np.concatenate(self._held)
+        halves = np.ascontiguousarray(held["id"]).view(np.uint64).T
+        held = held[np.lexsort((held["number"], *halves, held["rank"]))]
+        is_first = np.append(True, (held["id"][1:] != held["id"][:-1]).any(axis=1))[: len(held)]
+        counted = is_first & (held["bases"] >= self._quota.min_length) & (held["rank"] <= self._last_rank)
+        totals = np.cumsum(held["bases"] * counted)
+        if self._quota.bases and len(held) and totals[-1] >= self._quota.bases:
+            self._last_rank = int(held["rank"][np.searchsorted(totals, self._quota.bases)])
+        kept = (held["rank"] <= self._last_rank) | held["forced"]
+        self._held, self._since_cut = [held[kept]], 0
+        return self._held[0], is_first[kept]

@@ -1,0 +1,83 @@
+"""`poremark-draw ends`: the two ends of some reads, whose calls tell their barcodes at a fraction of the cost.
+
+A first round takes as many reads as the barcodes would need if their shares were even. A second goes as much further
+in the order of the draw as the rarest barcode turned out to need.
+"""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Callable, Container, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from poremark.formats.pod5_files import Pod5Writer
+from poremark.formats.read_names import pod5_read_id
+from poremark.formats.signal import read_signal
+from poremark.reads.barcode_table import BarcodeTable
+from poremark.reads.draw.pool import Pool
+from poremark.reads.draw.request import DrawRequest, Quota
+from poremark.reads.draw.shards import write_shards
+from poremark.reads.draw.signal import by_barcode
+from poremark.reads.draw.signal_files import SignalFiles, ids_of
+from poremark.support.outputs import atomic_folder
+
+log = logging.getLogger(__name__)
+
+# A read starts with a stall and the adapter, so more of its start is needed than of its end.
+START_SAMPLES, END_SAMPLES = 4500, 2500
+# Beyond the bare need, for unclassified reads and for chance.
+MARGIN = 1.5
+# The most that is searched, as a multiple of all the barcodes' needs. A barcode that failed would take the whole run.
+_WIDEST_SEARCH = 100
+
+
+def draw_ends(
+    signal: Sequence[Path], request: DrawRequest, output: Path, earlier_tables: Sequence[Path], threads: int
+) -> None:
+    """Writes shards of shortened reads, and their names to `shards.json`. There are none if no more are needed."""
+    files, table = SignalFiles(signal, request, threads), BarcodeTable(earlier_tables, partial=True)
+    with atomic_folder(output, "ends", signal) as folder:
+        pool = Pool(Quota(bases=_bases_to_search(files, request.quotas, table if earlier_tables else None)))
+        for reads in files:
+            pool.add(reads)
+        reads = pool.drawn().reads
+        reads = reads[np.array([table.barcode_of(read_id) is None for read_id in ids_of(reads)], np.bool_)]
+        reads["samples"] = reads["samples"].clip(max=START_SAMPLES + END_SAMPLES)
+        prefix = f"{request.name}_ends{2 if earlier_tables else 1}"
+        (names,) = write_shards(files, [reads], _copy_ends, folder, prefix, request.shard_samples, threads)
+        (folder / "shards.json").write_text(json.dumps([{"barcode": None, "shards": names}]))
+    log.info("Wrote the ends of %s reads.", f"{len(reads):,}")
+
+
+def _bases_to_search(files: SignalFiles, quotas: Sequence[Quota], table: BarcodeTable | None) -> int | None:
+    """Counted from the start of the draw's order. None is the whole run."""
+    if any(quota.bases is None for quota in quotas):
+        return None
+    need = sum(quota.bases or 0 for quota in quotas)
+    if not table:
+        return round(MARGIN * need)
+    searched, found = _bases_found(files, quotas, table)
+    shortfall = max((quota.bases or 0) / max(1, found[quota.barcode]) for quota in quotas)
+    return round(min(MARGIN * shortfall * searched, _WIDEST_SEARCH * need)) if shortfall > 1 else 1
+
+
+def _bases_found(files: SignalFiles, quotas: Sequence[Quota], table: BarcodeTable) -> tuple[int, Counter[str | None]]:
+    """The bases searched so far, and those that count towards each quota. Copies of a read count once."""
+    min_lengths = {quota.barcode: quota.min_length for quota in quotas}
+    pools: dict[str, Pool] = {}
+    for reads in files:
+        for barcode, own in by_barcode(reads, table):
+            if barcode:
+                pools.setdefault(barcode, Pool(Quota())).add(own)
+    lengths = {barcode: pool.drawn().reads["bases"] for barcode, pool in pools.items()}
+    found = {barcode: int(own[own >= min_lengths.get(barcode, 0)].sum()) for barcode, own in lengths.items()}
+    return sum(int(own.sum()) for own in lengths.values()), Counter(found)
+
+
+def _copy_ends(path: Path, read_ids: Container[str], writer_for: Callable[[str], Pod5Writer]) -> None:
+    for read in read_signal([path], read_ids):
+        ends = np.append(read.signal[:START_SAMPLES], read.signal[START_SAMPLES:][-END_SAMPLES:])
+        writer_for(pod5_read_id(read.read_id)).write(replace(read, signal=ends, pod5_read=None))
