@@ -12,7 +12,8 @@ import pytest
 
 from helpers import ROOT, attempt, fails, read_fasta, run, table, write_fasta
 from poremark.basecalling.external import collect_calls, convert_signal
-from poremark.reads.ingest import ingest
+from poremark.reads.draw.request import DrawRequest
+from poremark.reads.draw.signal import draw_signal
 from stand_ins import inputs
 from stand_ins.inputs import STOCK
 
@@ -23,7 +24,7 @@ TOOLS = tomllib.loads((ROOT / "conf/basecallers.toml").read_text())
 def staged(data, tmp_path_factory):
     """A folder of signal in each format, and models in each tool's."""
     folder = tmp_path_factory.mktemp("staged")
-    ingest(inputs.signal_files(data), folder / "pod5", 10**9)
+    draw_signal(inputs.signal_files(data), DrawRequest(shard_samples=10**9), folder / "pod5")
     for signal_format in ("fast5", "fast5-single"):
         convert_signal([folder / "pod5"], signal_format, folder / signal_format)
     inputs.write_models(folder / "models")

@@ -10,7 +10,8 @@ from poremark import __version__
 from poremark.backends.device import choose_device, describe
 from poremark.basecalling.engine import CalledRead, Engine
 from poremark.formats.call_writer import ReadGroups, Tags, call_writer, check_call_extension, move_table_tags
-from poremark.formats.signal import find_signal_files, read_signal
+from poremark.formats.read_lists import read_listed_signal
+from poremark.formats.signal import find_signal_files
 from poremark.formats.signal_read import Run
 from poremark.formats.speed import Speed
 from poremark.model.download import locate_model
@@ -34,6 +35,7 @@ def basecall(
     chunk_size: int | None = None,
     overlap: int | None = None,
     float32: bool = False,
+    read_lists: Sequence[Path] = (),
     started: float | None = None,
 ) -> Speed:
     """Call every read. `started` is the `time.monotonic()` from which to count, so that start-up can be included."""
@@ -59,7 +61,7 @@ def basecall(
         atomic_file(output, files) as partial,
         call_writer(partial, groups, lineage.statement if lineage else None) as write,
     ):
-        for called in track(engine.call(read_signal(files)), "Basecalling", "reads"):
+        for called in track(engine.call(read_listed_signal(files, read_lists)), "Basecalling", "reads"):
             run = called.read.run
             group = "_".join(f"{_protocol_id(run)} {model.config.name}".split())
             if group not in groups:

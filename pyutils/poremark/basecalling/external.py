@@ -20,19 +20,21 @@ from poremark.support.programs import version_in
 from poremark.support.progress import track
 
 
-def convert_signal(signal: Sequence[Path], signal_format: str, output: Path) -> None:
+def convert_signal(signal: Sequence[Path], signal_format: str, output: Path, read_lists: Sequence[Path] = ()) -> None:
     from poremark.formats import fast5_files, slow5_files
-    from poremark.formats.signal import read_signal
+    from poremark.formats.pod5_copy import copy_listed
+    from poremark.formats.read_lists import read_listed_signal
 
     writers = {
         "fast5": fast5_files.write_multi_read_files,
         "fast5-single": fast5_files.write_single_read_files,
         "blow5": lambda reads, folder: slow5_files.write_file(reads, folder / "reads.blow5"),
+        "pod5": lambda _reads, folder: copy_listed(signal, read_lists, folder / "reads.pod5"),
     }
     if signal_format not in writers:
         raise InputError(f"--format {signal_format}: must be one of {', '.join(writers)}")
     with atomic_folder(output, "convert", signal) as folder:
-        writers[signal_format](track(read_signal(signal), "Converting", "reads"), folder)
+        writers[signal_format](track(read_listed_signal(signal, read_lists), "Converting", "reads"), folder)
 
 
 def collect_calls(

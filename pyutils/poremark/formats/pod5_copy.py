@@ -12,7 +12,7 @@ from poremark.formats.read_lists import listed_reads, require_found
 from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import find_signal_files, read_signal
 from poremark.formats.signal_read import Run
-from poremark.support.errors import reading
+from poremark.support.errors import InputError, reading
 
 
 def copy_reads(path: Path, read_ids: Container[str], writer_for: Callable[[str], Pod5Writer]) -> None:
@@ -27,6 +27,8 @@ def copy_reads(path: Path, read_ids: Container[str], writer_for: Callable[[str],
 
 def copy_listed(signal: Sequence[Path], lists: Sequence[Path], output: Path) -> None:
     """One POD5 file of the listed reads, every one of which must be in the signal."""
+    if not lists:
+        raise InputError("copying into POD5 needs a list of reads; give it with --read-ids")
     read_ids = listed_reads(lists)
     missing = set(read_ids)
     with Pod5Writer(output) as writer:

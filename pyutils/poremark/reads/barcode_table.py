@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
+from poremark.formats.barcode_tags import UNCLASSIFIED
 from poremark.formats.read_names import pod5_read_id
 from poremark.formats.results import table_rows, write_summary
 from poremark.formats.split_reads import parts_among
-from poremark.reads.kits import UNCLASSIFIED
 from poremark.support.disk_store import DiskStore
 
 

@@ -11,17 +11,22 @@ import pysam
 from poremark.formats.barcode_tags import UNCLASSIFIED
 from poremark.formats.calls import read_id_of
 from poremark.formats.pod5_files import Pod5Writer
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.results import table_rows, table_writer, write_summary, write_table
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
 from poremark.formats.split_reads import parts_among
-from poremark.reads.ingest import INDEX_COLUMNS, index_row
 from poremark.reads.manifest import TEST, TRAIN, VALIDATION, reads_with_fate
 from poremark.support.disk_store import DiskStore
 from poremark.support.outputs import atomic_folder
 from poremark.support.progress import track
 
 Destination = Callable[[SignalRead], str | None]
+INDEX_COLUMNS = ("read_id", "samples", "chemistry", "file")
+
+
+def index_row(read: SignalRead) -> tuple[object, ...]:
+    return pod5_read_id(read.read_id), len(read.signal), str(read.run.chemistry), read.source.name
 
 
 def by_fate(manifests: Sequence[Path]) -> Destination:

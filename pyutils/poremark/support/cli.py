@@ -27,6 +27,9 @@ ReferencePath = Annotated[
     Path, typer.Option("--reference", help="The trusted genome: FASTA or GenBank, maybe compressed.")
 ]
 SignalPaths = Annotated[list[Path], typer.Argument(help="POD5, FAST5, SLOW5 or BLOW5 files, or folders of them.")]
+ReadLists = Annotated[
+    list[Path] | None, typer.Option("--read-ids", help="Use only the reads in this list: an ID first on each line.")
+]
 ReadPaths = Annotated[list[Path], typer.Argument(help="FASTQ, FASTA or BAM files, or folders of them.")]
 ModelName = Annotated[str, typer.Argument(help="A Dorado or Bonito model folder, or an official model name.")]
 SampleLabel = Annotated[str | None, typer.Option("--sample", help="The sample's name in reports.")]

@@ -18,9 +18,9 @@ from poremark.basecalling.scaling import require_suitable, scale_signal
 from poremark.formats.bed import read_bed
 from poremark.formats.calls import Call, read_calls
 from poremark.formats.chemistry import Chemistry
+from poremark.formats.read_lists import read_listed_signal
 from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary
-from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
 from poremark.model.config import ModelConfig, Scaling
 from poremark.model.download import locate_model
@@ -59,6 +59,7 @@ class Chunking:
     seed: int = 0
     device: str = "auto"
     threads: int = 1
+    read_lists: Sequence[Path] = ()
 
 
 def make_chunks(model_name: str, signal: Sequence[Path], reference_path: Path, output: Path, options: Chunking) -> None:
@@ -77,7 +78,9 @@ def make_chunks(model_name: str, signal: Sequence[Path], reference_path: Path, o
     removed: Counter[str] = Counter()
     chemistries: set[Chemistry] = set()
     fates = reads_with_fate(options.manifests, TRAIN, VALIDATION) if options.manifests else None
-    reads = _training_reads(read_signal(signal), fates, options.other_manifests, removed, chemistries)
+    reads = _training_reads(
+        read_listed_signal(signal, options.read_lists), fates, options.other_manifests, removed, chemistries
+    )
     with open_reference(reference_path, output) as reference, atomic_folder(output, "chunks", signal) as folder:
         aligner, excluded = Aligner(reference, threads=options.threads), read_bed(options.masks, reference.lengths)
         labeller = Labeller(
