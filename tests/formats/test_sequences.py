@@ -112,6 +112,28 @@ def test_bed_must_fit_the_reference(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "Repeats of 2024\n\nchrom\tstart\tend\nchr\t1200\t1500\n",
+        "chr\t1 200\t1 500\n",
+        "chr 1,200 1,500\n",
+        '"chr","1,200","1500.0","IS 5"\n,,,\n',
+        "chr;1200;1500\n",
+    ],
+)
+def test_bed_as_a_spreadsheet_saves_it(tmp_path, text):
+    (tmp_path / "mask.bed").write_text(text)
+    assert list(read_bed([tmp_path / "mask.bed"], {"chr": 2000})) == [("chr", 1200, 1500)]
+
+
+@pytest.mark.parametrize("text", ["chr:1200-1500\nchr\t1\t2\n", "chr\t1.200\t1.500\n", "just a title\n"])
+def test_a_mistyped_stretch_is_not_taken_for_a_title(tmp_path, text):
+    (tmp_path / "mask.bed").write_text(text)
+    with pytest.raises(InputError, match="line 1"):
+        read_bed([tmp_path / "mask.bed"], {"chr": 2000})
+
+
+@pytest.mark.parametrize(
     ("text", "parse"),
     [
         (FASTQ, lambda path: list(read_calls([path]))),

@@ -1,14 +1,19 @@
 """BED files of reference stretches."""
 
+import csv
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from poremark.formats.sheets import read_text
 from poremark.support.errors import InputError
 from poremark.support.intervals import Region, Regions
+
+# Plain, or with thousands set apart as genome browsers and spreadsheets show them.
+_POSITION = re.compile(r"[0-9]{1,12}(\.0)?|[0-9]{1,3}([, \xa0][0-9]{3}){1,3}")
 
 
 @dataclass(frozen=True)
@@ -32,21 +37,39 @@ def read_bed(paths: Iterable[Path], lengths: Mapping[str, int]) -> Regions:
 
 def bed_rows(path: Path, lines: Iterable[str], lengths: Mapping[str, int]) -> Iterator[tuple[Region, list[str]]]:
     """Each stretch, checked against the reference, with all the fields of its line."""
+    first_title, has_stretches = None, False
     for number, line in enumerate(lines, 1):
-        fields = line.split()
-        if not fields or fields[0].startswith("#") or fields[0] in ("track", "browser"):
+        words = re.findall(r'[^\s,;:"]+', line)
+        if not words or words[0].startswith(("#", "```")) or words[0] in ("track", "browser"):
             continue
-        if len(fields) < 3 or not all(re.fullmatch(r"[0-9]{1,12}", field) for field in fields[1:3]):
-            raise InputError(f"{path}, line {number}: expected a contig, a start and an end, separated by tabs")
-        contig, start, end = fields[0], int(fields[1]), int(fields[2])
+        if not (fields := _fields(line)):
+            problem = InputError(f"{path}, line {number}: expected a contig, a start and an end, separated by tabs")
+            # A title or a header may come first, but a mistyped stretch must not pass for one.
+            if has_stretches or words[0] in lengths:
+                raise problem
+            first_title = first_title or problem
+            continue
+        contig, start, end = fields[0], *(int(re.sub(r"\D", "", field.removesuffix(".0"))) for field in fields[1:3])
         if contig not in lengths:
             raise InputError(f"{path}, line {number}: the reference has no contig '{contig}'")
         if not start <= end <= lengths[contig]:
             raise InputError(
                 f"{path}, line {number}: {start}-{end} is not a stretch of '{contig}' ({lengths[contig]} bases)"
             )
-        # Only tabs leave a name with spaces in one field.
-        yield (contig, start, end), cells if (cells := line.strip().split("\t"))[:3] == fields[:3] else fields
+        has_stretches = True
+        yield (contig, start, end), fields
+    if first_title and not has_stretches:
+        raise first_title
+
+
+def _fields(line: str) -> list[str]:
+    """The fields under the first separator that gives two positions. A spreadsheet may have saved the file."""
+    splits = (next(csv.reader([line.strip()], delimiter=separator)) for separator in "\t;,")
+    for cells in chain(splits, [line.split()]):
+        fields = [cell.strip() for cell in cells]
+        if len(fields) >= 3 and all(map(_POSITION.fullmatch, fields[1:3])):
+            return fields
+    return []
 
 
 def write_bed(regions: Iterable[tuple[object, ...]], path: Path) -> None:

@@ -11,6 +11,8 @@ from poremark.support.errors import InputError
 
 _SEPARATORS = ",\t;|"
 _ROWS_SEARCHED_FOR_HEADER = 20
+# Text pasted from a web page brings these along, and names that look the same must match.
+_INVISIBLE = str.maketrans({"\xa0": " ", "\u200b": "", "\ufeff": ""})
 MAX_SHEET_ROWS = 100_000
 MAX_SHEET_BYTES = 50_000_000
 
@@ -71,7 +73,7 @@ def read_sheet(path: Path, known_columns: Collection[str]) -> Sheet:
 def _rows(path: Path, text: str, separator: str) -> Iterator[list[str]]:
     try:
         for cells in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True):
-            yield [cell.strip() for cell in cells]
+            yield [cell.translate(_INVISIBLE).strip() for cell in cells]
     except csv.Error as error:
         raise InputError(f"{path}: cannot be read as a table ({error})") from None
 
@@ -81,7 +83,7 @@ def _is_comment(where: str, cells: list[str]) -> bool:
         raise InputError(
             f"{where}: '{cells[0]}' could be a name or a comment; remove the # from a name, or put a space after it"
         )
-    return cells[0].startswith("#")
+    return cells[0].startswith(("#", "```"))
 
 
 def _name_cells(where: str, columns: list[str], cells: list[str]) -> dict[str, str]:

@@ -115,7 +115,7 @@ def _table_barcodes(path: Path) -> Iterable[tuple[str, StatedBarcode]]:
         holds_bc_tags = column == "barcode" and "mean_qscore_template" in columns
         for cells in rows(lines):
             row = dict(zip(columns, map(str.strip, cells), strict=False))
-            if read_id := row.get("read_id"):
+            if (read_id := row.get("read_id")) and not read_id.startswith(("#", "```")):
                 parent = row.get("parent_read_id", "").strip("-")
                 yield read_id_in(parent or read_id), _in_cells(row.get(column, ""), row.get("alias", ""), holds_bc_tags)
 
