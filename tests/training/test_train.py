@@ -172,7 +172,11 @@ def test_training_from_scratch_on_bonitos_own_files_lowers_the_loss(chunks, tmp_
     for name in ("chunks", "references", "reference_lengths"):
         shutil.copy(chunks / f"{name}.npy", tmp_path)
     np.save(tmp_path / "indices.npy", np.arange(1000))
-    run("poremark-train", tmp_path, "--size", "tiny", "--epochs", 1, "-o", tmp_path / "out")
+    for start in (Training(size="tiny"), Training(parent="starter")):
+        with pytest.raises(InputError, match="--scaled-for"):
+            train([tmp_path], tmp_path / "out", start)
+    run("poremark-train", tmp_path, "--scaled-for", "starter", "--size", "tiny", "--epochs", 1, "-o", tmp_path / "out")
+    assert load_model(tmp_path / "out/model").config.scaling.strategy == "med_mad"
     found = summary(tmp_path / "out")
     assert (found["training_chunks"], found["validation_chunks"]) == (970, 30)
     assert found["best"]["validation_loss"] < 0.9 * found["start"]["validation_loss"]
@@ -184,8 +188,8 @@ def test_training_stops_when_it_stops_improving_and_keeps_the_best(chunks, tmp_p
     run(
         "poremark-train",
         tmp_path,
-        "--from",
-        "starter",
+        "--from=starter",
+        "--scaled-for=starter",
         "--epochs",
         200,
         "--learning-rate",
@@ -205,14 +209,18 @@ def test_training_stops_when_it_stops_improving_and_keeps_the_best(chunks, tmp_p
 def test_a_model_worse_than_its_parent_is_not_handed_over_and_the_shortfall_is_stated(chunks, tmp_path):
     for name in ("chunks", "references", "reference_lengths"):
         np.save(tmp_path / f"{name}.npy", np.load(chunks / f"{name}.npy")[:50])
-    train([tmp_path], output := tmp_path / "out", Training(parent="starter", epochs=1, learning_rate=0.2))
+    train(
+        [tmp_path],
+        output := tmp_path / "out",
+        Training(parent="starter", scaled_for="starter", epochs=1, learning_rate=0.2),
+    )
     found = summary(output)
     assert found["validation_loss"] > found["start"]["validation_loss"] and not found["exported"]
     assert {path.name for path in output.glob("[!.]*")} == {"model_card.md", "summary.json", "training.tsv"}
     assert "40 times as much signal" in found["advice"] and "dorado" not in (output / "model_card.md").read_text()
     shutil.copytree(locate_model("starter"), output / "model")
     with pytest.raises(InputError, match="already here was left"):
-        train([tmp_path], output, Training(parent="starter", epochs=1, learning_rate=0.2))
+        train([tmp_path], output, Training(parent="starter", scaled_for="starter", epochs=1, learning_rate=0.2))
     assert (output / "model/config.toml").exists()
 
 

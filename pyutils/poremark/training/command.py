@@ -10,7 +10,6 @@ from pathlib import Path
 from poremark.backends.device import choose_device, describe
 from poremark.formats.chemistry import Chemistry
 from poremark.formats.results import Summary, write_summary, write_table
-from poremark.model.config import Scaling
 from poremark.model.download import locate_model
 from poremark.model.lineage import Generation, Lineage
 from poremark.model.model import Model, load_model
@@ -21,6 +20,7 @@ from poremark.training.advice import training_advice
 from poremark.training.ancestry import ancestors_from, new_lineage
 from poremark.training.blending import Blend, best_blend
 from poremark.training.chunk_files import find_chunk_folders
+from poremark.training.chunk_signal import ChunkSignal, chunk_signals
 from poremark.training.dataset import ChunkSet, chunk_summaries, open_chunks
 from poremark.training.exports import export_model
 from poremark.training.funnel import describe_funnel, require_enough_chunks, total_funnel
@@ -45,6 +45,7 @@ class Training:
 
     parent: str | None = None
     size: str | None = None
+    scaled_for: str | None = None
     name: str = "trained"
     group: str | None = None
     parent_basecaller: str | None = None
@@ -106,7 +107,7 @@ def _prepare(chunk_paths: Sequence[Path], options: Training) -> _Job:
     if len(summaries) == len(folders):
         log.info("%s", describe_funnel(list(summaries.values())))
         require_enough_chunks(list(summaries.values()), options.min_chunks, label)
-    start = _starting_model(options, summaries)
+    start = _starting_model(options, chunk_signals(folders, summaries, options.scaled_for))
     training, validation = open_chunks(folders, start.config.architecture)
     if not len(validation) or len(training) < options.subsets:
         raise InputError(
@@ -212,24 +213,23 @@ def _log_outcome(summary: Summary, output: Path) -> None:
         log.warning("%s", summary["advice"])
 
 
-def _starting_model(options: Training, summaries: dict[Path, Summary]) -> Model:
+def _starting_model(options: Training, chunks: dict[Path, ChunkSignal]) -> Model:
     """The parent, or random weights; in either case for the scaling and chemistry that the chunks have."""
     if options.parent and options.size:
         raise InputError("give --from to fine-tune a model or --size to train from scratch, not both")
-    signals = [(path, Chemistry(**found)) for path, summary in summaries.items() for found in summary["chemistries"]]
+    signals = [(path, chemistry) for path, signal in chunks.items() for chemistry in signal.chemistries]
     if options.parent:
         model = load_model(locate_model(options.parent))
     elif (options.size or _DEFAULT_SIZE) not in SIZES:
         raise InputError(f"--size {options.size}: must be one of {', '.join(SIZES)}")
     else:
-        # Bonito's chunks do not say how they were scaled; quantiles are its default.
-        scaling = next((Scaling(**summary["scaling"]) for summary in summaries.values()), Scaling("quantile"))
+        scaling = next(iter(chunks.values())).scaling
         model = untrained_model(
             options.size or _DEFAULT_SIZE, scaling, signals[0][1] if signals else Chemistry(), options.seed
         )
     config = model.config
-    for path, summary in summaries.items():
-        if Scaling(**summary["scaling"]) != config.scaling:
+    for path, signal in chunks.items():
+        if signal.scaling != config.scaling:
             raise InputError(f"{path}: these chunks were scaled for another model; make them again with {config.name}")
     for path, chemistry in signals:
         if chemistry.conflicts_with(config.chemistry):
