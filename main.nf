@@ -1,13 +1,16 @@
 #!/usr/bin/env nextflow
 
+// Each stage is a folder of modules/, whose main.nf states the shapes of its channels.
+// modules/functions/channels.nf explains `meta`, the map that travels with every item.
+
 include { PLAN } from './modules/plan'
 include { TRUTH } from './modules/truth'
 include { MODELS } from './modules/models'
-include { INGEST } from './modules/ingest'
+include { DRAW } from './modules/draw'
+include { FIRST_PASS; CALL } from './modules/call'
 include { DEMULTIPLEX } from './modules/demultiplex'
 include { SELECT } from './modules/select'
 include { TRAIN } from './modules/train'
-include { SURVEY; CALL } from './modules/call'
 include { SCORE_READS } from './modules/score_reads'
 include { CONSENSUS } from './modules/consensus'
 include { POLISH } from './modules/polish'
@@ -15,22 +18,30 @@ include { SCORE_ASSEMBLIES } from './modules/score_assemblies'
 include { REPORT } from './modules/report'
 
 workflow {
-    plan = PLAN()
+    PLAN(args)
+    plan = PLAN.out.plan
 
     TRUTH(plan)
     MODELS(plan)
-    INGEST(plan)
-    SURVEY(MODELS.out.informed_plan, INGEST.out.sources, MODELS.out.basecallers)
-    DEMULTIPLEX(MODELS.out.informed_plan, SURVEY.out.sources)
-    SELECT(MODELS.out.informed_plan, TRUTH.out.references, DEMULTIPLEX.out.samples)
-    TRAIN(plan, SELECT.out.samples, MODELS.out.basecallers)
-    CALL(plan, SELECT.out.samples, MODELS.out.basecallers.mix(TRAIN.out.basecallers))
-    SCORE_READS(plan, CALL.out.calls)
-    CONSENSUS(plan, CALL.out.calls)
-    POLISH(plan, CONSENSUS.out.assemblies, CALL.out.calls)
-    SCORE_ASSEMBLIES(plan, CONSENSUS.out.with_companions.mix(POLISH.out.assemblies), CALL.out.calls)
+    DRAW(plan)
+    FIRST_PASS(plan, DRAW.out.sources, MODELS.out.basecallers)
+    DEMULTIPLEX(plan, FIRST_PASS.out.sources)
+    SELECT(plan, DEMULTIPLEX.out.samples, TRUTH.out.references)
+    samples = SELECT.out.samples
 
-    context = TRUTH.out.results.mix(DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results)
-    consensus = SCORE_ASSEMBLIES.out.results.mix(CONSENSUS.out.results, POLISH.out.results)
-    REPORT(plan, SCORE_READS.out.results, context.mix(consensus))
+    TRAIN(plan, samples, MODELS.out.basecallers)
+    CALL(plan, samples, MODELS.out.basecallers.mix(TRAIN.out.basecallers))
+    calls = CALL.out.calls
+
+    SCORE_READS(plan, samples, calls)
+    CONSENSUS(plan, samples, calls)
+    POLISH(plan, samples, calls, CONSENSUS.out.assemblies)
+    SCORE_ASSEMBLIES(plan, samples, CONSENSUS.out.assemblies.mix(POLISH.out.assemblies))
+
+    REPORT(
+        plan,
+        SCORE_READS.out.results.mix(SCORE_ASSEMBLIES.out.results),
+        TRUTH.out.results.mix(DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results, CONSENSUS.out.results, POLISH.out.results),
+        SELECT.out.refusals.mix(TRAIN.out.refusals),
+    )
 }

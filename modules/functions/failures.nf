@@ -4,8 +4,8 @@ def failureFolder() {
     return workDir.resolve("failures/${workflow.runName}-${workflow.start.toEpochSecond()}")
 }
 
-// An `errorStrategy`: try again after being killed for memory, time or pre-emption; else note the cause and go on.
-def carryOn(task, job, stage) {
+// An `errorStrategy`: try again after being killed for memory, time or pre-emption; else note the cause and skip the job.
+def retryOrSkip(task, meta, stage) {
     def killed = task.exitStatus in task.ext.retried_statuses
     // `task.maxRetries` would ask the `errorStrategy` for its default, and so call this without end.
     if (killed && task.attempt <= (task.get('maxRetries') as Integer)) {
@@ -19,7 +19,7 @@ def carryOn(task, job, stage) {
     // The folders into which Nextflow stages inputs mean nothing to the user.
     def message = (cause.toString() - ~/^Error: /).replaceAll(/\bstaged\/[a-z_]+\d*\//, '')
     try {
-        noteFailure(job, stage, message)
+        noteFailure(meta, stage, message)
         return 'ignore'
     }
     catch (IOException _full) {
@@ -28,8 +28,8 @@ def carryOn(task, job, stage) {
     }
 }
 
-def noteFailure(job, stage, message) {
-    def failure = [sample: job.sample_name ?: job.owner, basecaller: job.name, stage: stage.toString(), message: message]
+def noteFailure(meta, stage, message) {
+    def failure = [sample: meta.sample_name ?: meta.sample ?: meta.truth, basecaller: meta.basecaller_name, stage: stage.toString(), message: message]
     failureFolder().mkdirs()
     failureFolder().resolve(failure.subMap('sample', 'basecaller', 'stage').toString().md5()).setText(groovy.json.JsonOutput.toJson(failure))
 }

@@ -1,21 +1,21 @@
 // Looking at the user's files, which only Nextflow can do on every kind of storage.
 
 // The path as it is written: `[` and `*` are letters here, not a pattern.
-def literal(address) {
+def pathAt(address) {
     return file(address.toString(), glob: false)
 }
 
 def optionalFile(address) {
-    return address ? literal(address) : []
+    return address ? pathAt(address) : []
 }
 
-// What a task wrote into the summary.json of its result folder.
-def summaryOf(folder) {
-    return new groovy.json.JsonSlurperClassic().parseText(folder.resolve('summary.json').text)
+// For a value that is a file if there is one, and else a name.
+def fileIfPresent(address) {
+    return address && pathAt(address).exists() ? pathAt(address) : []
 }
 
 def matching(pattern) {
-    def found = literal(pattern).exists() ? [literal(pattern)] : files(pattern.toString(), type: 'any')
+    def found = pathAt(pattern).exists() ? [pathAt(pattern)] : files(pattern.toString(), type: 'any')
     return found.findAll { path -> path.exists() }.collect { path -> path.toUriString() }.sort()
 }
 
@@ -25,7 +25,7 @@ def everythingBelow(folder) {
 
 // The signal files at or below an address; given a subfolder, only those below a folder of that name.
 def signalFiles(address, subfolder) {
-    def root = literal(address)
+    def root = pathAt(address)
     def paths = root.isDirectory() ? everythingBelow(root) : [root]
     def wanted = paths.findAll { path ->
         def below = path == root ? [] : root.relativize(path).collect { name -> name.toString() }
@@ -36,7 +36,7 @@ def signalFiles(address, subfolder) {
 }
 
 def describeProblem(expected) {
-    def path = literal(expected.path)
+    def path = pathAt(expected.path)
     if (!path.exists()) {
         return 'does not exist'
     }
@@ -60,14 +60,15 @@ def stampOf(paths) {
     return paths.findAll { path -> !path.isDirectory() }.collect { path -> "${path.toUriString()} ${path.size()} ${path.lastModified()}".toString() }.sort().join('\n').md5()
 }
 
-// On `-resume` Nextflow looks only at a folder's own date.
-def contentsOf(address) {
-    return address && literal(address).isDirectory() ? stampOf(everythingBelow(literal(address))) : null
+// The `contents` entry of `meta` for a task that reads these paths; nothing unless some are folders.
+def contentsOf(paths) {
+    def folders = paths.findAll { path -> (path instanceof Path) && path.isDirectory() }
+    return folders ? [contents: stampOf(folders.collectMany { folder -> everythingBelow(folder) })] : [:]
 }
 
 // The files that a run reads, of a path that the plan expects.
 def filesOf(expected) {
-    def path = literal(expected.path)
+    def path = pathAt(expected.path)
     return expected.kind == 'signal' ? signalFiles(expected.path, expected.subfolder) : path.isDirectory() ? everythingBelow(path) : [path]
 }
 

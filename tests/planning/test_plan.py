@@ -3,10 +3,11 @@ import re
 
 import pytest
 
-from helpers import ROOT, run
+from helpers import ROOT
 from poremark import __version__
-from poremark.planning.plan import write_plan
-from poremark.planning.schema import nextflow_schema, with_parameter_tables
+from poremark.planning.plan import make_plan
+from poremark.planning.request import Request
+from poremark.planning.schema import nextflow_defaults, nextflow_schema, with_parameter_tables
 from poremark.planning.settings import Settings
 from poremark.support.naming import identifier
 
@@ -14,21 +15,14 @@ SAMPLES = "sample,reference,signal\na,ref.fa,pod5\n"
 BASECALLERS = "name,tool,model\nfast,poremark,models/fast\n"
 
 
-def plan(folder, params=None, reads=(), home="/lab", **sheets):
+def plan(folder, params=None, reads=(), home="/lab", found=None, **sheets):
     for name, text in sheets.items():
         (folder / f"{name}.csv").write_text(text)
     addresses = {name: f"{home}/{name}.csv" for name in sheets}
-    request = {
-        "params": addresses | (params or {}),
-        "launch": {"folder": "/launch", "addresses": addresses, "reads": list(reads)},
-    }
-    write_plan(
-        request,
-        {name: folder / f"{name}.csv" for name in sheets},
-        [ROOT / "conf/basecallers.toml"],
-        folder / "plan.json",
-    )
-    return json.loads((folder / "plan.json").read_text())
+    launch = {"version": __version__, "folder": "/launch", "addresses": addresses, "matches": {"reads": list(reads)}}
+    request = Request(params=addresses | (params or {}), **launch | (found or {}))
+    staged = {name: folder / f"{name}.csv" for name in sheets}
+    return make_plan(request, staged, [ROOT / "conf/basecallers.toml"]).model_dump()
 
 
 def test_all_problems_come_at_once_with_file_row_and_column(tmp_path):
@@ -81,6 +75,11 @@ def test_all_problems_come_at_once_with_file_row_and_column(tmp_path):
         ),
         ({}, {"input": SAMPLES, "basecallers": "name,tool,model,args\nf,poremark,m/f,-o /etc/x\n"}, "-o is not one of"),
         ({}, {}, "give a sheet"),
+        (
+            {"min_aligned_length": "1000"},
+            {"input": SAMPLES, "basecallers": "name,tool,model\npairs,dorado-duplex,hac\n"},
+            "--min_aligned_length: selecting the reads of a needs a simplex basecaller",
+        ),
     ],
 )
 def test_contradictions_are_named(tmp_path, params, sheets, cause):
@@ -143,24 +142,40 @@ def test_arguments_cannot_name_other_input_or_output(tmp_path, tool, args, refus
     assert ["column 'args'" in problem for problem in problems] == [True] * refused
 
 
+def test_the_files_of_an_unquoted_pattern_are_not_passed_over(tmp_path):
+    params = {"reference": "ref.fa", "reads": "fast/out.bam"}
+    (problem,) = plan(tmp_path, params, ["fast/out.bam"], found={"stray_words": ["true", "sup/out.bam"]})["problems"]
+    assert problem.startswith("sup/out.bam: belongs to no parameter; put a pattern in quotes")
+
+
+def test_a_parameter_reaches_only_the_stages_that_take_it():
+    usual, changed = Settings().options_by_stage(), Settings(motifs="gatc, ccwgg", train_epochs=2).options_by_stage()
+    assert {stage for stage in usual if usual[stage] != changed[stage]} == {"score_reads", "score_assembly", "train"}
+    assert changed["score_assembly"] == "--motif=GATC --motif=CCWGG" and "--epochs=2.0" in changed["train"]
+
+
+def test_a_models_record_makes_the_first_basecaller_place_the_reads(tmp_path):
+    sheets = {"input": SAMPLES, "basecallers": BASECALLERS + "my model,poremark,m/mine\nunread,poremark,m/x\n"}
+    assert not plan(tmp_path, **sheets)["sources"][0]["called_first"]
+    mine = {"basecaller": identifier("my model"), "folder": "/work/lineage", "trained": True, "records": 1}
+    found = plan(tmp_path, found={"lineages": [mine, {"basecaller": "unread"}]}, **sheets)
+    selecting = found["samples"][0]["selecting"]
+    assert found["sources"][0]["called_first"] and selecting["lineages"] == ["/work/lineage"]
+    assert "'--model-name=my model'" in selecting["options"]
+    assert [(job["name"], job["lineage"]) for job in found["basecallers"]] == [
+        ("fast", None),
+        ("my model", "/work/lineage"),
+    ]
+
+
 def test_identifiers_are_safe_and_distinct():
     names = ["a b", "a_b", "a/b", "../a", "é", "e", "$(x)", "-rf", ".", "大腸菌", "枯草菌"]
     assert len({identifier(name) for name in names}) == len(names)
     assert all(re.fullmatch(r"[A-Za-z0-9][\w.@-]*", identifier(name), re.ASCII) for name in names)
 
 
-def test_schema_manual_and_nextflow_defaults_agree_with_the_settings(tmp_path):
+def test_schema_manual_and_nextflow_defaults_agree_with_the_settings():
     assert json.loads((ROOT / "nextflow_schema.json").read_text()) == nextflow_schema()
     assert (page := (ROOT / "docs/parameters.md").read_text()) == with_parameter_tables(page)
-    config = dict(
-        line.split(" = ", 1)
-        for line in run("nextflow", "config", "-flat", ROOT, cwd=tmp_path).stdout.splitlines()
-        if " = " in line
-    )
-    defaults = {
-        key.removeprefix("params."): json.loads(value.replace("'", '"'))
-        for key, value in config.items()
-        if key.startswith("params.")
-    }
-    assert defaults == Settings().model_dump()
-    assert config["manifest.version"] == f"'{__version__}'"
+    assert (ROOT / "conf/parameters.config").read_text() == nextflow_defaults()
+    assert f"version = '{__version__}'" in (ROOT / "nextflow.config").read_text()

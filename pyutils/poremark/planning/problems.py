@@ -5,11 +5,12 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
+PathKind = Literal["file", "folder", "any", "signal"]
 
 
 @dataclass(frozen=True)
@@ -37,22 +38,49 @@ class Origin:
         return address[1] + posixpath.normpath(f"{address[2]}/{path}") if address else posixpath.join(self.folder, path)
 
 
+class ExpectedPath(BaseModel):
+    """An input for Nextflow to look for, and `where` the user named it. Signal may have to lie in a `subfolder`."""
+
+    path: str
+    kind: PathKind
+    subfolder: str | None
+    where: str
+
+
 @dataclass
 class Problems:
-    """Only Nextflow can look into every kind of storage, so whether `paths` exist is left for it to check."""
+    """`messages` stop the run and `notes` do not. Only Nextflow can check the `paths` on every kind of storage."""
 
     messages: list[str] = field(default_factory=list)
-    paths: list[dict[str, str | None]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    paths: list[ExpectedPath] = field(default_factory=list)
+    _read_whole: bool = True
 
     def add(self, where: str, what: str) -> None:
         self.messages.append(f"{where}: {what}")
 
+    def finish_reading(self) -> None:
+        self._read_whole = not self.messages
+
+    def add_mismatch(self, where: str, what: str) -> None:
+        """A problem between rows or sheets. It is left unsaid if some could not be read, which may be its cause."""
+        if self._read_whole:
+            self.add(where, what)
+
+    def require_distinct(self, entries: Iterable[tuple[str, Origin]], column: str, what: str) -> None:
+        """Letter case makes no difference, since results go into folders and some file systems ignore it."""
+        first: dict[str, Origin] = {}
+        for key, origin in entries:
+            earlier = first.setdefault(key.casefold(), origin)
+            if earlier is not origin:
+                self.add(origin.at(column), f"has the same {what} as {earlier.at(column)}")
+
     def expect_path(
-        self, origin: Origin, column: str, text: str, kind: str = "file", subfolder: str | None = None
+        self, origin: Origin, column: str, text: str, kind: PathKind = "file", subfolder: str | None = None
     ) -> str:
-        """The resolved path. `kind` is `file`, `folder`, `any`, or `signal`, which may have to lie in a `subfolder`."""
+        """The resolved path."""
         path = origin.resolve(text)
-        self.paths.append({"path": path, "kind": kind, "subfolder": subfolder, "where": origin.at(column)})
+        self.paths.append(ExpectedPath(path=path, kind=kind, subfolder=subfolder, where=origin.at(column)))
         return path
 
     def validate(self, model: type[Parsed], values: Mapping[str, object], origin: Origin) -> Parsed | None:

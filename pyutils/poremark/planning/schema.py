@@ -1,11 +1,14 @@
-"""nextflow_schema.json and the manual's table of parameters. Run as a module from the repository's root."""
+"""The files that follow from the settings: Nextflow's defaults, its schema, and the manual's table of parameters.
+
+Run as a module from the repository's root.
+"""
 
 import json
 import re
 from pathlib import Path
 from typing import Any
 
-from poremark.planning.settings import GROUPS
+from poremark.planning.settings import GROUPS, Settings
 
 
 def nextflow_schema() -> dict[str, Any]:
@@ -27,6 +30,13 @@ def nextflow_schema() -> dict[str, Any]:
     }
 
 
+def nextflow_defaults() -> str:
+    defaults = Settings().model_dump()
+    lines = [f"    {name} = {json.dumps(value)}".replace('"', "'") for name, value in defaults.items()]
+    heading = "// Written by `make schema` from pyutils/poremark/planning/settings.py. `--help` explains each."
+    return "\n".join([heading, "params {", *lines, "}", ""])
+
+
 def _simple(entry: dict[str, Any]) -> dict[str, Any]:
     """Nextflow's schemas mark an optional parameter by giving no default, not by a union with null."""
     merged = entry.pop("anyOf", [{}])[0] | entry
@@ -45,6 +55,7 @@ def with_parameter_tables(page: str) -> str:
 
 
 if __name__ == "__main__":
+    Path("conf/parameters.config").write_text(nextflow_defaults())
     Path("nextflow_schema.json").write_text(json.dumps(nextflow_schema(), indent=2) + "\n")
     manual = Path("docs/parameters.md")
     manual.write_text(with_parameter_tables(manual.read_text()))

@@ -1,5 +1,10 @@
-"""The pipeline's parameters. `make schema` writes nextflow_schema.json and the manual's table from this one list."""
+"""The pipeline's parameters, each with its default, its meaning and the stages that take it.
 
+`make schema` writes conf/parameters.config, nextflow_schema.json and the manual's table from this one list.
+"""
+
+import shlex
+from collections import defaultdict
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -18,6 +23,13 @@ def _about(description: str, **limits: Any) -> Any:
     return Field(description=description, **limits)
 
 
+class Passed:
+    """Marks a parameter as an option of these stages' scripts, maybe under another name, or once for `each` item."""
+
+    def __init__(self, *stages: str, as_: str | None = None, each: bool = False) -> None:
+        self.stages, self.option, self.each = stages, as_, each
+
+
 class _Group(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, extra="ignore", allow_inf_nan=False)
 
@@ -29,6 +41,8 @@ class Inputs(_Group):
     basecallers: Annotated[Text, _about("Sheet of basecallers.")] = None
     calls: Annotated[Text, _about("Sheet of calls made elsewhere.")] = None
     outdir: Annotated[str, _about("Folder for the results.")] = "results"
+    estimate: Annotated[bool, _about("Print what the run would do and cost, and stop.")] = False
+    simulate: Annotated[bool, _about("Run on a small simulated sample; -profile test sets it.")] = False
     help: Annotated[bool, _about("List the parameters and stop.")] = False
 
 
@@ -49,9 +63,15 @@ class Reads(_Group):
     """Choosing reads"""
 
     select_with: Annotated[Text, _about("Basecaller whose calls demultiplex and select; by default the first.")] = None
-    min_aligned_length: Annotated[int, _about("Test only reads with an alignment this long.", ge=0)] = 0
-    target_depth: Annotated[float, _about("Test only the longest-aligning reads, up to this depth.", ge=0)] = 0
-    barcode_both_ends: Annotated[bool, _about("Require the same barcode at both ends of a read.")] = False
+    min_aligned_length: Annotated[
+        int, _about("Test only reads with an alignment this long.", ge=0), Passed("select")
+    ] = 0
+    target_depth: Annotated[
+        float, _about("Test only the longest-aligning reads, up to this depth.", ge=0), Passed("select")
+    ] = 0
+    barcode_both_ends: Annotated[
+        bool, _about("Require the same barcode at both ends of a read."), Passed("demux", as_="both_ends")
+    ] = False
 
 
 class Scoring(_Group):
@@ -61,16 +81,34 @@ class Scoring(_Group):
         Literal["errors", "median", "mean"],
         _about("Rank reads by errors on the same stretches, by Wick's median identity or by Ferguson's mean."),
     ] = "errors"
-    pass_quality: Annotated[float, _about("Mean quality from which a read passes.", ge=0)] = 10
-    motifs: Annotated[Text, _about("IUPAC motifs at which to count errors too, separated by commas.")] = None
+    pass_quality: Annotated[float, _about("Mean quality from which a read passes.", ge=0), Passed("score_reads")] = 10
+    motifs: Annotated[
+        Text,
+        _about("IUPAC motifs at which to count errors too, separated by commas."),
+        Passed("score_reads", "score_assembly", as_="motif", each=True),
+    ] = None
     consensus: Annotated[Literal["windows", "wick", "none"], _about("How to build the consensus.")] = "windows"
-    consensus_min_depth: Annotated[int, _about("Leave stretches with fewer reads out of the consensus.", ge=1)] = 5
-    consensus_max_depth: Annotated[int, _about("Use at most this many reads at any place.", ge=1)] = 100
-    consensus_part_size: Annotated[float, _about("Megabases of genome in each consensus task.", ge=0.001)] = 10
+    consensus_min_depth: Annotated[
+        int,
+        _about("Leave stretches with fewer reads out of the consensus.", ge=1),
+        Passed("cut_reads", "build_windows", "join_windows", as_="min_depth"),
+    ] = 5
+    consensus_max_depth: Annotated[
+        int,
+        _about("Use at most this many reads at any place.", ge=1),
+        Passed("cut_reads", "build_windows", as_="max_depth"),
+    ] = 100
+    consensus_part_size: Annotated[
+        float, _about("Megabases of genome in each consensus task.", ge=0.001), Passed("cut_reads", as_="part_size")
+    ] = 10
     wick_repeats: Annotated[int, _about("Shuffled repeats in Wick's protocol.", ge=1, le=100)] = 10
-    depth_replicates: Annotated[int, _about("Replicates of accuracy against depth; 0 for no curve.", ge=0, le=100)] = 3
+    depth_replicates: Annotated[
+        int,
+        _about("Replicates of accuracy against depth; 0 for no curve.", ge=0, le=100),
+        Passed("depth_curve", as_="replicates"),
+    ] = 3
     polish: Annotated[Text, _about("Any of racon, medaka and nanopolish, separated by commas.")] = None
-    polish_rounds: Annotated[int, _about("Rounds of each polisher.", ge=1, le=20)] = 1
+    polish_rounds: Annotated[int, _about("Rounds of each polisher.", ge=1, le=20), Passed("polish", as_="rounds")] = 1
     medaka_model: Annotated[Text, _about("Medaka's model; by default the one for each basecaller's model.")] = None
 
     @field_validator("motifs")
@@ -94,22 +132,48 @@ class Training(_Group):
 
     train: Annotated[bool, _about("Train a model for each group of samples, and compare it too.")] = False
     train_from: Annotated[Text, _about("Basecaller to fine-tune; by default the first of tool poremark.")] = None
-    train_size: Annotated[Text, _about(f"Train from scratch at this size instead: {', '.join(SIZES)}.")] = None
-    test_fraction: Annotated[float, _about("Share of a 'both' sample that is held out.", gt=0, lt=1)] = 0.2
-    train_epochs: Annotated[float | None, _about("Most passes over the data; by default from its amount.", gt=0)] = None
-    train_batch_size: Annotated[int | None, _about("Chunks in a step; by default from the amount of data.", ge=1)] = (
-        None
-    )
-    train_learning_rate: Annotated[
-        float | None, _about("Peak learning rate; by default chosen on the validation data.", gt=0)
+    train_size: Annotated[
+        Text, _about(f"Train from scratch at this size instead: {', '.join(SIZES)}."), Passed("train", as_="size")
     ] = None
-    train_subsets: Annotated[int, _about("Train on this many subsets in turn, as Ferguson did.", ge=1)] = 1
-    chunk_size: Annotated[int, _about("Samples in a training chunk.", ge=300, le=100_000)] = 2400
-    chunk_overlap: Annotated[float, _about("Share of a chunk that the next one repeats.", ge=0, le=0.9)] = 0.5
-    chunk_trim_margin: Annotated[int, _about("Samples dropped at each end, past the open pore.", ge=0)] = 100
-    chunk_min_signal: Annotated[int, _about("Samples that a trimmed training read needs.", ge=0)] = 2000
-    chunk_min_read_length: Annotated[int, _about("Bases that a training read needs.", ge=0)] = 200
-    chunk_max_unaligned: Annotated[float, _about("Share of a training read that may be unaligned.", ge=0, le=1)] = 0.5
+    test_fraction: Annotated[
+        float, _about("Share of a 'both' sample that is held out.", gt=0, lt=1), Passed("select")
+    ] = 0.2
+    train_epochs: Annotated[
+        float | None,
+        _about("Most passes over the data; by default from its amount.", gt=0),
+        Passed("train", as_="epochs"),
+    ] = None
+    train_batch_size: Annotated[
+        int | None,
+        _about("Chunks in a step; by default from the amount of data.", ge=1),
+        Passed("train", as_="batch_size"),
+    ] = None
+    train_learning_rate: Annotated[
+        float | None,
+        _about("Peak learning rate; by default chosen on the validation data.", gt=0),
+        Passed("train", as_="learning_rate"),
+    ] = None
+    train_subsets: Annotated[
+        int, _about("Train on this many subsets in turn, as Ferguson did.", ge=1), Passed("train", as_="subsets")
+    ] = 1
+    chunk_size: Annotated[int, _about("Samples in a training chunk.", ge=300, le=100_000), Passed("chunks")] = 2400
+    chunk_overlap: Annotated[
+        float, _about("Share of a chunk that the next one repeats.", ge=0, le=0.9), Passed("chunks", as_="overlap")
+    ] = 0.5
+    chunk_trim_margin: Annotated[
+        int, _about("Samples dropped at each end, past the open pore.", ge=0), Passed("chunks", as_="trim_margin")
+    ] = 100
+    chunk_min_signal: Annotated[
+        int, _about("Samples that a trimmed training read needs.", ge=0), Passed("chunks", as_="min_signal")
+    ] = 2000
+    chunk_min_read_length: Annotated[
+        int, _about("Bases that a training read needs.", ge=0), Passed("chunks", as_="min_read_length")
+    ] = 200
+    chunk_max_unaligned: Annotated[
+        float,
+        _about("Share of a training read that may be unaligned.", ge=0, le=1),
+        Passed("chunks", as_="max_unaligned"),
+    ] = 0.5
     checkpoint_dir: Annotated[
         Text, _about("Shared folder for checkpoints; by default in the work folder.", pattern=r"^[^'\n]*$")
     ] = None
@@ -125,7 +189,9 @@ class Training(_Group):
 class Running(_Group):
     """Running"""
 
-    seed: Annotated[int, _about("Seed of every random choice.", ge=0)] = 0
+    seed: Annotated[
+        int, _about("Seed of every random choice.", ge=0), Passed("select", "depth_curve", "wick", "chunks", "train")
+    ] = 0
     shard_size: Annotated[float, _about("Millions of samples in each basecalling task.", ge=0.001)] = 200
     model_cache: Annotated[Text, _about("Folder for downloaded models; by default ~/.cache/poremark/models.")] = None
     model_site: Annotated[Text, _about("Address of a mirror of ONT's download site.")] = None
@@ -151,6 +217,31 @@ GROUPS = (Inputs, OneSample, Reads, Scoring, Training, Running)
 
 class Settings(*reversed(GROUPS)):  # type: ignore[misc]
     """Every parameter, converted from the text in which Nextflow's strict parser passes it."""
+
+    def as_reported(self) -> dict[str, Any]:
+        return self.model_dump() | {"polish": split_list(self.polish), "motifs": split_list(self.motifs)}
+
+    def options_by_stage(self) -> dict[str, str]:
+        """Each stage gets only its own options, so that a changed parameter reruns only the stages that take it."""
+        stages: dict[str, dict[str, object]] = defaultdict(dict)
+        for name, field in Settings.model_fields.items():
+            for passed in (mark for mark in field.metadata if isinstance(mark, Passed)):
+                value = getattr(self, name)
+                for stage in passed.stages:
+                    stages[stage][passed.option or name] = split_list(value) if passed.each else value
+        return {stage: command_line(**options) for stage, options in stages.items()}
+
+
+def command_line(**options: object) -> str:
+    """Quoted for Bash. None or False gives nothing, True a bare flag, and a list one option for each item."""
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        items = value if isinstance(value, list) else [value]
+        words += [
+            flag if item is True else f"{flag}={item}" for item in items if item is not None and item is not False
+        ]
+    return shlex.join(words)
 
 
 def split_list(text: Text) -> list[str]:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from poremark.formats.discovery import bare_name
 from poremark.planning.problems import Origin, Problems
+from poremark.planning.request import Request
 from poremark.planning.rows import ENGINE, BasecallerRow, CallsRow, Row, SampleRow, read_rows
 from poremark.planning.settings import Settings, split_list
 
@@ -22,18 +22,16 @@ class Study:
         return [*self.basecallers, *self.calls]
 
 
-def read_study(settings: Settings, launch: Mapping[str, Any], sheets: Mapping[str, Path], problems: Problems) -> Study:
-    """`launch` has what Nextflow found: its `folder`, the sheets' `addresses`, and the files that match `reads`."""
-
+def read_study(settings: Settings, request: Request, sheets: Mapping[str, Path], problems: Problems) -> Study:
     def sheet(model: type[Row], parameter: str) -> list[tuple[Row, Origin]]:
         return (
-            list(read_rows(model, sheets[parameter], launch["addresses"][parameter], problems))
+            list(read_rows(model, sheets[parameter], request.addresses[parameter], problems))
             if parameter in sheets
             else []
         )
 
     def typed(model: type[Row], parameters: dict[str, str], /, **values: str | None) -> Iterator[tuple[Row, Origin]]:
-        origin = Origin(launch["folder"], parameters=parameters)
+        origin = Origin(request.folder, parameters=parameters)
         if row := problems.validate(model, {key: value for key, value in values.items() if value}, origin):
             yield row, origin
 
@@ -56,9 +54,10 @@ def read_study(settings: Settings, launch: Mapping[str, Any], sheets: Mapping[st
                 SampleRow, {}, sample=sample, reference=settings.reference, signal=settings.signal, mask=settings.mask
             )
         )
-        if settings.reads and not launch["reads"]:
+        matches = request.matches.get("reads", [])
+        if settings.reads and not matches:
             problems.add("--reads", f"{settings.reads} matches no file")
-        for reads, name in zip(launch["reads"], _distinct_names(launch["reads"]), strict=True):
+        for reads, name in zip(matches, _distinct_names(matches), strict=True):
             study.calls.extend(typed(CallsRow, {"name": "reads"}, sample=sample, name=name, reads=reads))
     return study
 

@@ -1,0 +1,29 @@
+include { retryOrSkip } from '../functions/failures'
+include { flags; quote } from '../functions/shell'
+
+process CHUNKS {
+    tag "${meta.sample} ${meta.part}"
+    label 'aligner'
+    errorStrategy { retryOrSkip(task, meta, 'making chunks') }
+
+    input:
+    tuple val(meta), path(signal, stageAs: 'staged/signal/*'), path(index, stageAs: 'staged/index/*'), path(calls, stageAs: 'staged/calls/*'), path(manifests, stageAs: 'staged/manifest/*'), path(reference, stageAs: 'staged/reference/*'), path(masks, stageAs: 'staged/mask*/*')
+    tuple val(parent_name), path(parent, stageAs: 'staged/model/*')
+    path shared_reads
+    val options
+
+    output:
+    tuple val(meta), path("${meta.sample}.${meta.part}")
+
+    script:
+    """
+    poremark-chunks ${parent ?: quote(parent_name)} ${signal} --reference ${reference} --other-manifest ${shared_reads} \\
+        ${flags(sample: meta.sample_name, calls: calls, manifest: manifests, mask: masks)} ${options} \\
+        --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.sample}.${meta.part}
+    """
+
+    stub:
+    """
+    mkdir ${meta.sample}.${meta.part} && touch ${meta.sample}.${meta.part}/summary.json
+    """
+}

@@ -1,0 +1,158 @@
+"""The plan: what a run will do, as the typed records that Nextflow reads from `plan.json`.
+
+A job holds only what affects its own result, so that a change to one row of a sheet reruns nothing else. An `id` is a
+name that is safe for a folder. Paths are addresses, which only Nextflow can open on every kind of storage. Every
+`options` is a piece of a command line, already quoted.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from poremark.planning.problems import ExpectedPath
+from poremark.planning.tools import Tool
+
+Role = Literal["test", "train", "both"]
+
+
+class Truth(BaseModel):
+    """A genome that one or more samples are scored against: a `reference`, or the reads to assemble one from."""
+
+    id: str
+    reference: str | None = None
+    hifi: str | None = None
+    illumina_1: str | None = None
+    illumina_2: str | None = None
+    nanopore: str | None = None
+    samples: list[str] = []
+
+
+class Source(BaseModel):
+    """Signal that is read once for all the samples that share it and a way of telling its barcodes apart.
+
+    With a `kit` the barcodes are found in calls, a `table` states them, and a `folder` is that of one barcode.
+    `called_first` means that the first basecaller calls it before it is divided among samples and purposes.
+    """
+
+    id: str
+    signal: str
+    kit: str | None = None
+    kit_file: str | None = None
+    table: str | None = None
+    folder: str | None = None
+    barcodes: list[str] = []
+    called_first: bool = False
+
+
+class Selecting(BaseModel):
+    """What the choice of one sample's test and training reads is made from.
+
+    The reads are placed on the genome by the first basecaller's calls, by the `placing_calls` made elsewhere, or not
+    at all. Without signal, the sample's reads are those in its `call_sets`. Both name sets of calls by their IDs. Test
+    reads keep clear of what the models of the `lineages` saw.
+    """
+
+    placed_by: Literal["basecaller", "calls"] | None = None
+    placing_calls: str | None = None
+    call_sets: list[str] = []
+    lineages: list[str] = []
+    options: str = ""
+
+
+class Sample(BaseModel):
+    id: str
+    name: str
+    role: Role
+    group: str | None
+    truth: str
+    mask: str | None
+    source: str | None
+    barcode: str | None
+    selecting: Selecting = Selecting()
+
+
+class Basecaller(BaseModel):
+    """A program with a model. Nextflow stages `model_path` if there is such a file, and else `model` is a name.
+
+    `external` says how to run a program other than poremark. A model that poremark trained has a `lineage` folder.
+    """
+
+    id: str
+    name: str
+    tool: str
+    model: str
+    model_path: str | None
+    fetched: bool
+    args: list[str]
+    container: str | None
+    external: Tool | None
+    lineage: str | None = None
+
+
+class CallSet(BaseModel):
+    """One basecaller's calls of one sample, made elsewhere."""
+
+    sample: str
+    id: str
+    name: str
+    reads: str
+
+
+class Group(BaseModel):
+    """The samples that one model is trained on. The model is compared under this `name`."""
+
+    id: str
+    name: str
+    samples: list[str]
+    options: str
+
+
+class SampleInTraining(BaseModel):
+    """A sample with signal, as far as it bears on whether training is safe."""
+
+    id: str
+    name: str
+    role: Role
+    truth: str
+
+
+class Training(BaseModel):
+    """What `poremark-plan-training` decides from. `parent` is the basecaller to fine-tune, unless training afresh."""
+
+    parent: str | None
+    samples: list[SampleInTraining]
+    groups: dict[str, list[str]]
+
+
+class Lineage(BaseModel):
+    """What `poremark-lineage` found out about a model, or about the calls of a `sample`. No `folder` if it failed."""
+
+    sample: str | None = None
+    basecaller: str
+    folder: str | None = None
+    trained: bool = False
+    records: int = 0
+
+
+class Plan(BaseModel):
+    """The jobs of a run. They stand only if there are no `problems`, and Nextflow finds the `paths` as expected.
+
+    `options` has each stage's share of the settings. The `first_basecaller` calls the reads that must be demultiplexed,
+    selected or split, and is the parent in training.
+    """
+
+    problems: list[str]
+    notes: list[str]
+    paths: list[ExpectedPath]
+    settings: dict[str, Any]
+    options: dict[str, str]
+    versions: dict[str, str]
+    truths: list[Truth]
+    sources: list[Source]
+    samples: list[Sample]
+    basecallers: list[Basecaller]
+    first_basecaller: str | None
+    calls: list[CallSet]
+    groups: list[Group]
+    training: Training | None
+    release_dates: dict[str, str]
