@@ -29,6 +29,7 @@ class StatedBarcode(NamedTuple):
     alias: str | None = None
 
 
+@lru_cache(maxsize=10_000)
 def barcode_name(text: str) -> str:
     """For what is known to be a barcode: `1`, `BC01`, `nb1` and `SQK-NBD114-24_barcode01` are all `barcode01`."""
     number = re.fullmatch(

@@ -12,6 +12,7 @@ from xopen import xopen
 from poremark.support.errors import InputError
 
 Record = TypeVar("Record")
+_BLOCK_BYTES = 1 << 16
 
 
 class _Meter(io.RawIOBase):
@@ -41,7 +42,10 @@ def read_records(
     def metered() -> Iterator[tuple[_Meter, IO[str]]]:
         with xopen(path, "rb", threads=0) as file:
             meter = _Meter(file, most_bytes, f"{path}: {too_long}")
-            yield meter, io.TextIOWrapper(io.BufferedReader(meter), encoding="utf-8-sig", errors="replace")
+            yield (
+                meter,
+                io.TextIOWrapper(io.BufferedReader(meter, _BLOCK_BYTES), encoding="utf-8-sig", errors="replace"),
+            )
 
     with metered() as (_, lines):
         blank_lines, first_line = next(((number, line) for number, line in enumerate(lines) if line.strip()), (0, ""))
