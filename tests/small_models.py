@@ -48,5 +48,5 @@ def random_model(name, layers=None):
         if key.endswith("up_bias_ih"):
             values += torch.randn(len(values)).numpy()
         elif "dn_weight" not in key and "up_weight" not in key:
-            values *= 2.5
+            values *= 1.5 if name == "transformer" else 2.5
     return Model(config, weights)

@@ -1,9 +1,14 @@
 """Integer kernels for CPUs. This module says what they support, and does not itself compile anything."""
 
+from poremark.backends.cpu.processor import this_processor
 from poremark.model.architecture import Architecture
-from poremark.model.layers import Convolution, Head, Linear, Lstm
+from poremark.model.layers import Convolution, FactorisedLstm, Head, Linear, Lstm, Transformer, Upsample
+
+_SUPPORTED = (Convolution, Lstm, FactorisedLstm, Linear, Transformer, Upsample, Head)
 
 
 def fast_parts(architecture: Architecture, training: bool) -> tuple[str, ...]:
-    supported = all(isinstance(layer, Convolution | Lstm | Linear | Head) for layer in architecture.layers)
-    return ("int16",) if supported and not training else ()
+    """`int16` runs the whole network in 16 bits. `int8` does too, but for its LSTM and transformer layers."""
+    if training or not all(isinstance(layer, _SUPPORTED) for layer in architecture.layers):
+        return ()
+    return ("int8", "int16") if this_processor().has_int8 else ("int16",)

@@ -1,121 +1,183 @@
-"""Matrix products in 16-bit integers.
+"""Matrix products in 16-bit or 8-bit integers, with a scale for each row of the inputs and of the weights.
 
-Processors multiply these twice as fast as float32, like bfloat16, but they keep about four more bits. The sums are
-exact, so a row's result does not depend on the batch around it, the number of threads or the processor.
+Scales are chosen so that no sum can overflow, whatever the input. The sums are therefore exact: a row's result does
+not depend on the batch around it, the number of threads, or whether the processor has VNNI.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from llvmlite import binding, ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from poremark.backends.activations import F
+from poremark.backends.cpu.processor import this_processor
+from poremark.backends.cpu.tiles import BLOCK_LINES, COLUMNS, ROWS, int8_tile, int16_tile, sum_of_squares
 from poremark.support.kernels import kernel
 
-# A tile of sums fills the vector registers: 24 of AVX-512's 32, or 12 of AVX2's 16.
-TILE_ROWS = 6
-_PANEL = 64
-_LANES, _VECTORS = (16, 4) if binding.get_host_cpu_features().get("avx512bw") else (8, 2)
-INPUT_RANGE = 8192
+Floats = NDArray[np.float32]
+Words = NDArray[np.int32]
+
+_RANGE_16 = 8192
+_BLOCK = 4 * BLOCK_LINES
+# Each half of a word sums half of a block's products, and by Cauchy and Schwarz that sum is at most the norm of those
+# weights times the norm of the block's inputs. With what rounding can add to each, these two keep it under 2 ** 15.
+_WEIGHT_NORM, _INPUT_NORM = 150, 212
+_TINY = F(1e-20)
 
 
-class PackedMatrix(NamedTuple):
-    """`panels[p, k, c, j]` is the weight from input `2k + j` to output `64p + c`, in units of that output's `scale`."""
+class Matrix(NamedTuple):
+    """Weights as the tiles read them: [outputs / COLUMNS, lines, COLUMNS] words, in units of each output's `scale`."""
 
-    panels: NDArray[np.int16]
-    scale: NDArray[np.float32]
-
-
-def pack(weight: NDArray[np.float32]) -> PackedMatrix:
-    """Quantise [outputs, inputs] as finely as lets no sum overflow 32 bits."""
-    outputs, inputs = weight.shape
-    weight = np.pad(weight, ((0, -outputs % _PANEL), (0, inputs % 2)))
-    magnitude = np.abs(weight)
-    scale = np.maximum(magnitude.max(axis=1) / 32767, magnitude.sum(axis=1) / (2**31 // INPUT_RANGE - inputs)) + 1e-30
-    panels = np.rint(weight / scale[:, None]).astype(np.int16).reshape(len(weight) // _PANEL, _PANEL, -1, 2)
-    return PackedMatrix(np.ascontiguousarray(panels.transpose(0, 2, 1, 3)), scale.astype(np.float32))
+    panels: Words
+    scale: Floats
+    words: int
+    """In a row of inputs."""
+    bits: int
 
 
-@kernel(inline="always")
-def buffers(rows: int, matrix: PackedMatrix) -> tuple[NDArray[np.int16], NDArray[np.int32]]:
-    """Inputs and sums of the right shapes for `multiply`."""
-    rows += -rows % TILE_ROWS
-    return np.zeros((rows, 2 * matrix.panels.shape[1]), np.int16), np.empty((rows, len(matrix.scale)), np.int32)
+def pack(weight: Floats, bits: int) -> Matrix:
+    """From [outputs, inputs]."""
+    weight = np.ascontiguousarray(weight)
+    return _pack_8(weight, this_processor().vnni) if bits == 8 else _pack_16(weight)
 
 
 @kernel(inline="always")
-def quantise(values: NDArray[np.float32], out: NDArray[np.int16]) -> np.float32:
-    """Spread one row over the whole input range, and give the size of a unit."""
-    # Compared as integers, magnitudes keep their order and the loop vectorises.
-    bits, largest = values.view(np.int32), np.int32(1 << 23)
-    for i in range(len(values)):
-        largest = max(largest, np.int32(bits[i] & 0x7FFFFFFF))
-    unit = max(np.int32(largest).view(np.float32) / np.float32(INPUT_RANGE), np.float32(1e-12))
-    factor = np.float32(1) / unit
-    for i in range(len(values)):
-        out[i] = np.int32(np.rint(values[i] * factor))
-    return unit
+def buffers(rows: int, matrix: Matrix) -> tuple[Words, Floats, Floats]:
+    """The inputs, units and outputs of `multiply`, for at least so many rows."""
+    rows += -rows % ROWS
+    return aligned(rows, matrix.words), np.zeros(rows, F), aligned(rows, len(matrix.scale)).view(F)
 
 
 @kernel
-def multiply(inputs: NDArray[np.int16], matrix: PackedMatrix, sums: NDArray[np.int32]) -> None:
-    for panel in range(len(matrix.panels)):
-        for row in range(0, len(inputs), TILE_ROWS):
-            for column in range(0, _PANEL, _LANES * _VECTORS):
-                _multiply_tile(inputs, matrix.panels, sums, row, panel, column)
+def aligned(rows: int, columns: int) -> Words:
+    """Zeros that start a cache line, since a vector that straddles two takes twice as long to load."""
+    space = np.zeros(rows * columns + 16, np.int32)
+    first = -np.intp(space.ctypes.data) % 64 // 4
+    return space[first : first + rows * columns].reshape(rows, columns)
 
 
-@intrinsic
-def _multiply_tile(_typing: Any, inputs: Any, panels: Any, sums: Any, *_position: Any) -> Any:
-    """Written in LLVM's portable vector operations, which it turns into `vpdpwssd` or `vpmaddwd` on x86."""
+@kernel
+def multiply(inputs: Words, units: Floats, matrix: Matrix, base: Floats, out: Floats) -> None:
+    """`out = base + inputs @ weights.T`. `base` is `out` itself, or one row of biases as wide as it."""
+    panels, left_stride, out_stride = matrix.panels, inputs.strides[0], out.strides[0]
+    base_stride = base.strides[0] if len(base) > 1 else 0
+    for panel in range(len(panels)):
+        right, column = address(panels) + panel * panels.strides[0], 4 * COLUMNS * panel
+        for row in range(0, len(inputs), ROWS):
+            operands = address(inputs) + row * left_stride, left_stride, right, matrix.words
+            scales = address(units) + 4 * row, address(matrix.scale) + column
+            start = address(base) + row * base_stride + column, base_stride
+            target = address(out) + row * out_stride + column, out_stride
+            if matrix.bits == 8:
+                int8_tile(*(operands + scales + start + target))
+            else:
+                int16_tile(*(operands + scales + start + target))
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        left, right, out = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args[:3], arguments, strict=False)
-        )
-        row, panel, column = cgutils.unpack_tuple(builder, arguments[3])
-        pairs, outputs = builder.extract_value(right.shape, 1), builder.extract_value(out.shape, 1)
-        int32, index = ir.IntType(32), pairs.type
-        lanes, halves, wide = (
-            ir.VectorType(int32, _LANES),
-            ir.VectorType(ir.IntType(16), 2 * _LANES),
-            ir.VectorType(int32, 2 * _LANES),
-        )
 
-        def address(array: Any, major: Any, width: Any, minor: Any, kind: Any) -> Any:
-            """Counts in 32-bit elements, each of which is a pair of inputs, a pair of weights or one sum."""
-            base = builder.bitcast(array.data, int32.as_pointer())
-            return builder.bitcast(
-                builder.gep(base, [builder.add(builder.mul(major, width), minor)]), kind.as_pointer()
-            )
+@kernel(inline="always")
+def address(array: NDArray) -> int:
+    return np.intp(array.ctypes.data)
 
-        def pick(vector: Any, places: Any) -> Any:
-            return builder.shuffle_vector(vector, vector, ir.Constant(lanes, list(places)))
 
-        rows = [builder.add(row, index(r)) for r in range(TILE_ROWS)]
-        columns = [builder.add(column, index(v * _LANES)) for v in range(_VECTORS)]
-        totals = [[cgutils.alloca_once_value(builder, lanes(None)) for _ in columns] for _ in rows]
-        with cgutils.for_range(builder, pairs) as loop:
-            line = builder.add(builder.mul(panel, pairs), loop.index)
-            weights = [builder.load(address(right, line, index(_PANEL), c, halves), align=2) for c in columns]
-            for r, row_totals in zip(rows, totals, strict=True):
-                pair = builder.load(address(left, r, pairs, loop.index, int32), align=2)
-                spread = builder.bitcast(
-                    pick(builder.insert_element(lanes(None), pair, int32(0)), [0] * _LANES), halves
-                )
-                for weight, total in zip(weights, row_totals, strict=True):
-                    products = builder.mul(builder.sext(spread, wide), builder.sext(weight, wide))
-                    paired = builder.add(
-                        pick(products, range(0, 2 * _LANES, 2)), pick(products, range(1, 2 * _LANES, 2))
-                    )
-                    builder.store(builder.add(builder.load(total), paired), total)
-        for r, row_totals in zip(rows, totals, strict=True):
-            for c, total in zip(columns, row_totals, strict=True):
-                place = builder.add(builder.mul(panel, index(_PANEL)), c)
-                builder.store(builder.load(total), address(out, r, outputs, place, lanes), align=4)
+@kernel
+def quantise(
+    values: Floats, first: int, stride: int, size: int, rows: int, bits: int, out: Words, units: Floats
+) -> None:
+    """Round `rows` runs of `size` values, `stride` apart, each as finely as is safe, and note the size of its unit."""
+    as_bytes, as_halves = out.view(np.uint8), out.view(np.int16)
+    for row in range(rows):
+        run = values[first + row * stride :][:size]
+        if bits == 8:
+            units[row] = max(_largest(run) / F(127), _largest_block_norm(run) / F(_INPUT_NORM))
+        else:
+            units[row] = _largest(run) / F(_RANGE_16)
+    for row in range(rows):
+        run, factor = values[first + row * stride :][:size], F(1) / units[row]
+        if bits == 8:
+            for i in range(size):
+                as_bytes[row, i] = np.int32(run[i] * factor + F(128.5))
+        else:
+            for i in range(size):
+                as_halves[row, i] = np.int32(np.rint(run[i] * factor))
 
-    return types.void(inputs, panels, sums, types.StarArgTuple([types.intp] * 3)), generate
+
+@kernel(inline="always")
+def _largest(values: Floats) -> F:
+    """Compared as integers, magnitudes keep their order and the loop vectorises."""
+    largest = np.int32(0)
+    for i in range(len(values)):
+        largest = max(largest, np.int32(F(values[i]).view(np.int32) & 0x7FFFFFFF))
+    return max(np.int32(largest).view(F), _TINY)
+
+
+@kernel(inline="always")
+def _largest_block_norm(values: Floats) -> F:
+    whole, largest = len(values) // _BLOCK, F(0)
+    for i in range(whole * _BLOCK, len(values)):
+        largest += values[i] * values[i]
+    for block in range(whole):
+        largest = max(largest, sum_of_squares(address(values) + 4 * _BLOCK * block))
+    return np.sqrt(largest)
+
+
+@kernel
+def _pack_16(weight: Floats) -> Matrix:
+    outputs, inputs = weight.shape
+    words = (inputs + 1) // 2
+    panels, scale, rounded = *_empty_panels(outputs, words), np.zeros(2 * words, np.int16)
+    for output in range(outputs):
+        row, total = weight[output], F(0)
+        for i in range(inputs):
+            total += abs(row[i])
+        scale[output] = max(_largest(row) / F(32767), total / F(2**31 // _RANGE_16 - inputs))
+        for i in range(inputs):
+            rounded[i] = np.int32(np.rint(row[i] / scale[output]))
+        panels[output // COLUMNS, :, output % COLUMNS] = rounded.view(np.int32)
+    return Matrix(panels, scale, words, 16)
+
+
+@kernel
+def _pack_8(weight: Floats, vnni: bool) -> Matrix:
+    outputs, inputs = weight.shape
+    blocks = -(-inputs // _BLOCK)
+    words = blocks * BLOCK_LINES
+    panels, scale = _empty_panels(outputs, words + (1 if vnni else blocks))
+    row, rounded = np.zeros(4 * words, F), np.zeros(4 * words, np.int8)
+    lines = rounded.view(np.int32)
+    for output in range(outputs):
+        for i in range(inputs):
+            row[i] = weight[output, i]
+        scale[output] = unit = _weight_unit(row)
+        for i in range(inputs):
+            rounded[i] = np.int32(np.rint(row[i] / unit))
+        column = panels[output // COLUMNS, :, output % COLUMNS]
+        if vnni:
+            column[0], column[1:] = -128 * rounded.sum(), lines
+            continue
+        for block in range(blocks):
+            low, high = 0, 0
+            for line in range(block * BLOCK_LINES, (block + 1) * BLOCK_LINES):
+                low += rounded[4 * line] + rounded[4 * line + 1]
+                high += rounded[4 * line + 2] + rounded[4 * line + 3]
+                column[line + block + 1] = lines[line]
+            column[block * (BLOCK_LINES + 1)] = (-128 * low & 0xFFFF) | (-128 * high << 16)
+    return Matrix(panels, scale, words, 8)
+
+
+@kernel(inline="always")
+def _weight_unit(row: Floats) -> F:
+    """AVX2 also saturates on each two products, so neighbours may add up to 128 at most, rounding included."""
+    pair, norm = F(0), F(0)
+    for first in range(0, len(row), _BLOCK):
+        low, high = F(0), F(0)
+        for i in range(first, first + _BLOCK, 4):
+            a, b, c, d = row[np.uintp(i)], row[np.uintp(i + 1)], row[np.uintp(i + 2)], row[np.uintp(i + 3)]
+            low, high, pair = low + a * a + b * b, high + c * c + d * d, max(pair, max(abs(a + b), abs(c + d)))
+        norm = max(norm, max(low, high))
+    return max(max(_largest(row), pair) / F(127), np.sqrt(norm) / F(_WEIGHT_NORM))
+
+
+@kernel(inline="always")
+def _empty_panels(outputs: int, lines: int) -> tuple[Words, Floats]:
+    count = -(-outputs // COLUMNS)
+    return aligned(count * lines, COLUMNS).reshape(count, lines, COLUMNS), np.zeros(count * COLUMNS, F)
