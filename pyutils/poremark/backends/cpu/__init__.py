@@ -8,7 +8,7 @@ _SUPPORTED = (Convolution, Lstm, FactorisedLstm, Linear, Transformer, Upsample, 
 
 
 def fast_parts(architecture: Architecture, training: bool) -> tuple[str, ...]:
-    """`int16` runs the whole network in 16 bits. `int8` does too, but for its LSTM and transformer layers."""
+    """`int16` runs the whole network in 16 bits. `int8` takes LSTMs, transformer layers and the head to 8."""
     if training or not all(isinstance(layer, _SUPPORTED) for layer in architecture.layers):
         return ()
     return ("int8", "int16") if this_processor().has_int8 else ("int16",)

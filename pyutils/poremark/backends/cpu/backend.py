@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from poremark.backends.cpu import dense, recurrent, transformer
 from poremark.backends.cpu.matmul import Floats
+from poremark.backends.cpu.processor import this_processor
 from poremark.backends.cpu.tiles import ROWS
 from poremark.backends.decoding import decode_rows
 from poremark.backends.interface import Decoded, Signal
@@ -32,7 +33,10 @@ class IntegerBackend:
         self._stages = [_STAGES[type(layer)](layer, weights, bits) for layer, weights in model.layers()]
 
     def batch_size(self, samples: int) -> int:
-        return 2 * ROWS if self._architecture.all_of(layers.Recurrent) else 1
+        if not self._architecture.all_of(layers.Recurrent):
+            return 1
+        # Small batches share short inputs evenly among threads, but VNNI would then wait for weights from the cache.
+        return 2 * ROWS if this_processor().vnni else ROWS
 
     def scores(self, signal: Signal) -> Iterable[Floats]:
         chunks: Iterable[Floats] = signal[:, :, None]

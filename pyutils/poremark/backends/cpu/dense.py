@@ -47,7 +47,7 @@ class Dense(NamedTuple):
         padded[0, : len(weight)] = 0 if bias is None else bias
         return cls(matrix, padded, len(weight))
 
-    def __call__(self, x: Floats, activation: Activation | None = None, window: int = 1, stride: int = 1) -> Floats:
+    def apply(self, x: Floats, activation: Activation | None = None, window: int = 1, stride: int = 1) -> Floats:
         """Output row r is computed from `window` rows of `x`, starting at row `r * stride`."""
         out = np.empty(((len(x) - window) // stride + 1, self.outputs), F)
         _dense(x.ravel(), window * x.shape[1], stride * x.shape[1], self, activation or Activation(), out)
@@ -61,18 +61,18 @@ def convolution(spec: Convolution, weights: Weights, _bits: int) -> Stage:
         return partial(map, lambda x: _narrow(_padded(x.T, (0, 0), edge), weight, bias, activation).T)
     # It is a product with rows of [window, channels], which is how its input lies in memory.
     product = Dense.of(weight.transpose(0, 2, 1).reshape(spec.size, -1), bias, 16)
-    return partial(map, lambda x: product(_padded(x, edge, (0, 0)), activation, spec.winlen, spec.stride))
+    return partial(map, lambda x: product.apply(_padded(x, edge, (0, 0)), activation, spec.winlen, spec.stride))
 
 
 def linear(spec: Layer, weights: Weights, _bits: int) -> Stage:
     """Also upsamples, where the weights have outputs for several steps."""
     product = Dense.of(weights["linear.weight"], weights.get("linear.bias"), 16)
-    return partial(map, lambda x: product(x).reshape(-1, spec.size))
+    return partial(map, lambda x: product.apply(x).reshape(-1, spec.size))
 
 
-def head(spec: Head, weights: Weights, _bits: int) -> Stage:
-    product = Dense.of(weights["linear.weight"], weights.get("linear.bias"), 16)
-    return partial(map, partial(product, activation=Activation.of(_TANH * spec.tanh, spec.scale, spec.clamp)))
+def head(spec: Head, weights: Weights, bits: int) -> Stage:
+    product = Dense.of(weights["linear.weight"], weights.get("linear.bias"), bits)
+    return partial(map, partial(product.apply, activation=Activation.of(_TANH * spec.tanh, spec.scale, spec.clamp)))
 
 
 def _padded(x: Floats, rows: tuple[int, int], columns: tuple[int, int]) -> Floats:

@@ -75,7 +75,7 @@ def multiply(inputs: Words, units: Floats, matrix: Matrix, base: Floats, out: Fl
 
 
 @kernel(inline="always")
-def address(array: NDArray) -> int:
+def address(array: NDArray) -> np.intp:
     return np.intp(array.ctypes.data)
 
 

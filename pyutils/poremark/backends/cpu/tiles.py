@@ -151,13 +151,13 @@ class TileWriter:
         return self.builder.shuffle_vector(alone, alone, self.words(None))
 
 
-def tile(write: Callable[[TileWriter], None], processor: Processor, writer: type[TileWriter] = TileWriter) -> Any:
+def _tile(write: Callable[[TileWriter], None]) -> Any:
     """A function for numba kernels that takes the ten `_Arguments` as integers."""
 
     @intrinsic
     def multiply_tile(_typing: Any, *_arguments: Any) -> Any:
         def generate(_context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-            write(writer(builder, processor, cgutils.unpack_tuple(builder, arguments[0])))
+            write(TileWriter(builder, this_processor(), cgutils.unpack_tuple(builder, arguments[0])))
 
         return types.void(types.StarArgTuple([types.intp] * len(_Arguments._fields))), generate
 
@@ -178,6 +178,6 @@ def sum_of_squares(_typing: Any, _address: Any) -> Any:
     return types.float32(types.intp), generate
 
 
-float32_tile, int16_tile = (tile(write, this_processor()) for write in (TileWriter.float32, TileWriter.int16))
+float32_tile, int16_tile = _tile(TileWriter.float32), _tile(TileWriter.int16)
 # Other processors are never offered 8 bits, but the kernels that choose between the two must still compile.
-int8_tile = tile(TileWriter.int8, this_processor()) if this_processor().has_int8 else int16_tile
+int8_tile = _tile(TileWriter.int8) if this_processor().has_int8 else int16_tile

@@ -18,15 +18,17 @@ _NEGLIGIBLE = F(-60)
 
 def transformer(spec: Transformer, weights: Weights, bits: int) -> Stage:
     names = "self_attn.Wqkv", "self_attn.out_proj", "ff.fc1", "ff.fc2"
-    qkv, *products = (Dense.of(weights[f"{name}.weight"], weights.get(f"{name}.bias"), bits) for name in names)
+    qkv, project, widen, narrow = (
+        Dense.of(weights[f"{name}.weight"], weights.get(f"{name}.bias"), bits) for name in names
+    )
     norms = weights["norm1.weight"], weights["norm2.weight"]
     # Tiles take these by address, which would not keep arrays made inside the kernel from being freed.
     constants = np.array([[(spec.size // spec.heads) ** -0.5], [1], [0]], F).repeat(COLUMNS, 1)
 
     def layer(x: Floats) -> Floats:
         x, turns = np.ascontiguousarray(x), _turns(len(x), spec.size // spec.heads // 2, spec.rotary_base)
-        attended = _attend(qkv(x), spec.heads, *spec.window, *turns, constants)
-        _after_attention(x, attended, *products, *norms, F(spec.alpha))
+        attended = _attend(qkv.apply(x), spec.heads, *spec.window, *turns, constants)
+        _after_attention(x, attended, project, widen, narrow, *norms, F(spec.alpha))
         return x
 
     return partial(map, layer)
@@ -49,6 +51,7 @@ def _attend(qkv: Floats, heads: int, before: int, after: int, cos: Floats, sin: 
     weights, mixed = aligned(ROWS, key_panels * COLUMNS).view(F), aligned(ROWS, value_panels * COLUMNS).view(F)
     shares, out = np.zeros(ROWS, F), np.empty((steps, width), F)
     sharpness, ones, zeros = address(constants[0]), address(constants[1]), address(constants[2])
+    sharpened, normalised = (sharpness, ones, zeros, 0), (address(shares), ones, zeros, 0)
     for head in range(0, width, size):
         for t in range(steps):
             _rotate(qkv[t, head:], cos[t], sin[t], queries[t])
@@ -61,7 +64,7 @@ def _attend(qkv: Floats, heads: int, before: int, after: int, cos: Floats, sin: 
             for panel in range(first // COLUMNS, -(-stop // COLUMNS)):
                 operands = address(queries) + 4 * size * start, 4 * size, address(keys) + panel * keys.strides[0], size
                 target = address(weights) + 4 * COLUMNS * panel, weights.strides[0]
-                float32_tile(*(operands + (sharpness, ones, zeros, 0) + target))
+                float32_tile(*(operands + sharpened + target))
             for row in range(rows):
                 seen = max(0, start + row - before), min(steps, start + row + after + 1)
                 weights[row, first : seen[0]], weights[row, seen[1] : stop] = 0, 0
@@ -70,7 +73,7 @@ def _attend(qkv: Floats, heads: int, before: int, after: int, cos: Floats, sin: 
                 right = address(values) + panel * values.strides[0] + 4 * COLUMNS * first
                 operands = address(weights) + 4 * first, weights.strides[0], right, stop - first
                 target = address(mixed) + 4 * COLUMNS * panel, mixed.strides[0]
-                float32_tile(*(operands + (address(shares), ones, zeros, 0) + target))
+                float32_tile(*(operands + normalised + target))
             for row in range(rows):
                 attended = out[start + row, head:]
                 for i in range(size):
@@ -112,6 +115,7 @@ def _after_attention(
     width, inner, bits = x.shape[1], widen.outputs // 2, project.matrix.bits
     inputs, units, change = buffers(ROWS_AT_ONCE, project.matrix)
     wide, wide_inputs = buffers(ROWS_AT_ONCE, widen.matrix)[2], buffers(ROWS_AT_ONCE, narrow.matrix)[0]
+    gated = np.empty(inner, F)
     for start in range(0, len(x), ROWS_AT_ONCE):
         block = x[start : start + ROWS_AT_ONCE]
         quantise(attended.reshape(-1), start * width, width, width, len(block), bits, inputs, units)
@@ -120,12 +124,17 @@ def _after_attention(
         quantise(x.reshape(-1), start * width, width, width, len(block), bits, inputs, units)
         multiply(inputs, units, widen.matrix, widen.bias, wide)
         for row in range(len(block)):
-            value, gate = wide[row], wide[row, inner:]
-            for i in range(inner):
-                value[i] *= gate[i] * sigmoid(gate[i])
-        quantise(wide.reshape(-1), 0, wide.shape[1], inner, len(block), bits, wide_inputs, units)
+            _gate(wide[row], gated)
+            quantise(gated, 0, 0, inner, 1, bits, wide_inputs[row:], units[row:])
         multiply(wide_inputs, units, narrow.matrix, narrow.bias, change)
         _add_and_normalise(block, change, alpha, norm2)
+
+
+@kernel
+def _gate(wide: Floats, out: Floats) -> None:
+    gate = wide[len(out) :]
+    for i in range(len(out)):
+        out[i] = wide[i] * gate[i] * sigmoid(gate[i])
 
 
 @kernel
