@@ -6,6 +6,7 @@
 include { PLAN } from './modules/plan'
 include { TRUTH } from './modules/truth'
 include { MODELS } from './modules/models'
+include { GIVEN } from './modules/given'
 include { DRAW } from './modules/draw'
 include { FIRST_PASS; CALL } from './modules/call'
 include { DEMULTIPLEX } from './modules/demultiplex'
@@ -23,9 +24,10 @@ workflow {
 
     TRUTH(plan)
     MODELS(plan)
+    GIVEN(plan)
     DRAW(plan)
     FIRST_PASS(plan, DRAW.out.sources, MODELS.out.basecallers)
-    DEMULTIPLEX(plan, FIRST_PASS.out.sources)
+    DEMULTIPLEX(plan, FIRST_PASS.out.sources, GIVEN.out.calls)
     SELECT(plan, DEMULTIPLEX.out.samples, TRUTH.out.references)
     samples = SELECT.out.samples
 
@@ -36,7 +38,7 @@ workflow {
     SCORE_READS(plan, samples, calls)
     CONSENSUS(plan, samples, calls)
     POLISH(plan, samples, calls, CONSENSUS.out.assemblies)
-    SCORE_ASSEMBLIES(plan, samples, CONSENSUS.out.assemblies.mix(POLISH.out.assemblies))
+    SCORE_ASSEMBLIES(plan, samples, TRUTH.out.references, CONSENSUS.out.assemblies.mix(POLISH.out.assemblies))
 
     REPORT(
         plan,

@@ -15,8 +15,8 @@ process ENGINE {
 
     script:
     """
-    poremark-basecall ${model ?: quote(caller.model)} ${signal} ${words(caller.args)} ${flags(emit_moves: caller.moves)} \\
-        --threads ${task.cpus} ${task.ext.args ?: ''} --speed ${meta.part}.json -o ${meta.part}.bam
+    poremark-basecall ${model ?: quote(caller.model)} ${signal} ${flags(emit_moves: caller.moves, device: task.ext.device)} \\
+        ${words(caller.args)} --threads ${task.cpus} ${task.ext.args ?: ''} --speed ${meta.part}.json -o ${meta.part}.bam
     """
 
     stub:

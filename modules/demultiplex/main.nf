@@ -9,6 +9,7 @@ workflow DEMULTIPLEX {
     take:
     plan
     sources // from FIRST_PASS
+    calls // from GIVEN
 
     main:
     described = sources.combine(plan).map { meta, batches, speeds, p -> [meta, p.sources.find { source -> source.id == meta.sample }, batches, speeds] }
@@ -17,7 +18,7 @@ workflow DEMULTIPLEX {
         classified: source.kit
         whole: true
     }
-    READ_BARCODES(kinds.stated.map { meta, source, batches, _speeds -> [meta + contentsOf([pathAt(source.table)]), pathAt(source.table), batches*.index.flatten()] })
+    READ_BARCODES(kinds.stated.map { meta, source, batches, _speeds -> [meta + contentsOf([pathAt(source.table)]), pathAt(source.table), source.typed_barcodes, batches*.index.flatten()] })
     barcoded = kinds.stated.join(READ_BARCODES.out.map { meta, tables -> [meta.subMap('sample'), tables] }).mix(kinds.classified.map { item -> item + [null] })
     SPLIT_BARCODES(
         barcoded.flatMap { meta, source, batches, _speeds, tables ->
@@ -34,8 +35,9 @@ workflow DEMULTIPLEX {
             source.barcodes.withIndex().collect { barcode, number -> [[source.id, barcode], routedShards(paths, "barcode_${number}", p.settings.shard_size), speeds] }
         }
         .mix(kinds.whole.map { _meta, source, batches, speeds -> [[source.id, null], batches, speeds] })
-    wanted = plan
-        .flatMap { p -> p.samples.collect { sample -> [sample, p.calls.findAll { set -> set.sample == sample.id }.collectEntries { set -> [set.id, pathAt(set.reads)] }] } }
+    wanted = calls
+        .combine(plan)
+        .map { meta, given, p -> [p.samples.find { sample -> sample.id == meta.sample }, given] }
         .branch { sample, _given ->
             signal: sample.source
             none: true

@@ -6,7 +6,7 @@
 //   basecaller, basecaller_name  The same for a basecaller, a set of calls made elsewhere, or a model being trained.
 //   trained                      True for a model that this run trained.
 //   truth                        The ID of a genome that samples may share.
-//   stage                        What made an assembly: `consensus`, or a polisher.
+//   stage                        What made an assembly: `consensus`, a polisher, or the label of one of the user's own.
 //   part, parts                  The name of one of the tasks that a job is scattered into, and their number.
 //   contents                     A stamp of an input folder's files, since `-resume` looks only at the folder's date.
 

@@ -23,16 +23,18 @@ def everythingBelow(folder) {
     return java.nio.file.Files.walk(folder, java.nio.file.FileVisitOption.FOLLOW_LINKS).toArray().toList()
 }
 
-// The signal files at or below an address; given a subfolder, only those below a folder of that name.
-def signalFiles(address, subfolder) {
+// The signal files at or below an address. Given a barcode's folder names, only those in the first that has any.
+def signalFiles(address, subfolders) {
     def root = pathAt(address)
     def paths = root.isDirectory() ? everythingBelow(root) : [root]
-    def wanted = paths.findAll { path ->
-        def below = path == root ? [] : root.relativize(path).collect { name -> name.toString() }
-        def is_signal = path.name =~ /(?i)\.(pod5|fast5|[sb]low5)$/ && !below.any { name -> name.startsWith('.') } && !path.isDirectory()
-        is_signal && (!subfolder || (below + [root.name, root.parent?.name]).any { name -> subfolder.equalsIgnoreCase(name) })
+    def below = { path -> path == root ? [] : root.relativize(path).collect { name -> name.toString() } }
+    def signal = paths.findAll { path -> path.name =~ /(?i)\.(pod5|fast5|[sb]low5)$/ && !below.call(path).any { name -> name.startsWith('.') } && !path.isDirectory() }
+    def picked = subfolders?.collect { subfolder ->
+        // The address may itself be a barcode's folder. An alias such as `1` could name any folder above it by chance.
+        def above = subfolder == subfolders.last() ? [root.name, root.parent?.name] : []
+        signal.findAll { path -> (below.call(path) + above).any { name -> subfolder.equalsIgnoreCase(name) } }
     }
-    return wanted.sort { path -> path.toString() }
+    return (subfolders ? picked.find() ?: [] : signal).sort { path -> path.toString() }
 }
 
 def describeProblem(expected) {
@@ -48,7 +50,7 @@ def describeProblem(expected) {
     }
     def staged = expected.kind == 'signal' ? signalFiles(expected.path, expected.subfolder) : [path]
     if (!staged) {
-        return expected.subfolder ? "has no signal in a folder named ${expected.subfolder}; to demultiplex it, give the kit" : 'holds no POD5, FAST5, SLOW5 or BLOW5 signal'
+        return expected.subfolder ? "has no signal in a folder named ${expected.subfolder.join(' or ')}; to demultiplex it, give the kit" : 'holds no POD5, FAST5, SLOW5 or BLOW5 signal'
     }
     // Nextflow passes these to Bash unescaped, where `run[1].bam` would stage `run1.bam` instead.
     def unsafe = staged.collect { found -> found.scheme == 'file' ? found.toRealPath().toString() : found.name }.find { text -> text =~ /[$*?\[{\t\n\r]/ }
@@ -58,6 +60,12 @@ def describeProblem(expected) {
 // Changes when one of the files does.
 def stampOf(paths) {
     return paths.findAll { path -> !path.isDirectory() }.collect { path -> "${path.toUriString()} ${path.size()} ${path.lastModified()}".toString() }.sort().join('\n').md5()
+}
+
+// A model's own folder or file, or [] for a name. A folder that training published has one inside it for each tool.
+def modelOf(caller) {
+    def given = fileIfPresent(caller.model_path)
+    return (given instanceof Path) && given.isDirectory() && given.resolve('summary.json').exists() && given.resolve(caller.export).exists() ? given.resolve(caller.export) : given
 }
 
 // The `contents` entry of `meta` for a task that reads these paths; nothing unless some are folders.

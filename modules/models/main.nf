@@ -1,5 +1,5 @@
 include { basecallerMeta } from '../functions/channels'
-include { contentsOf; fileIfPresent; pathAt } from '../functions/inputs'
+include { contentsOf; modelOf; pathAt } from '../functions/inputs'
 include { FETCH_MODEL } from './fetch_model'
 
 // Finds each basecaller's model, downloading official ones into a cache that outlasts the run.
@@ -11,7 +11,7 @@ workflow MODELS {
     rows = plan
         .flatMap { p -> p.basecallers }
         .branch { caller ->
-            at_hand: fileIfPresent(caller.model_path) || !caller.fetched || workflow.stubRun
+            at_hand: modelOf(caller) || !caller.fetched || workflow.stubRun
             official: true
         }
     FETCH_MODEL(
@@ -22,7 +22,7 @@ workflow MODELS {
     )
     fetched = rows.official.map { caller -> [caller.model, caller] }.combine(FETCH_MODEL.out, by: 0).map { _name, caller, folder -> [basecallerMeta(caller), caller, folder] }
     basecallers = rows.at_hand
-        .map { caller -> [caller, fileIfPresent(caller.model_path)] }
+        .map { caller -> [caller, modelOf(caller)] }
         .map { caller, model -> [basecallerMeta(caller) + contentsOf([model]), caller, model] }
         .mix(fetched)
 

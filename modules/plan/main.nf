@@ -1,5 +1,5 @@
 include { basecallerMeta; sampleMeta } from '../functions/channels'
-include { contentsOf; fileIfPresent; filesOf; matching; pathAt; pathProblem; stampOf } from '../functions/inputs'
+include { contentsOf; fileIfPresent; filesOf; matching; modelOf; pathAt; pathProblem; stampOf } from '../functions/inputs'
 include { jsonFile; readJson } from '../functions/json'
 include { CHECK; CHECK as REPLAN } from './check'
 include { helpText } from './help'
@@ -28,17 +28,23 @@ workflow PLAN {
     checked = CHECK(request.map { asked -> inputsFor(asked) }).map { json -> approve(readJson(json)) }
     started = checked.filter { p -> !p.settings.estimate }.map { p -> start(p) }
 
-    // Only a task can tell whether poremark trained a model. If it did, the plan is made again to hold out what it saw.
+    // The plan is made again if a model proves to be one that poremark trained, or if a sheet has patterns to expand.
     to_trace = started.flatMap { p -> lineageJobs(p) }
-    outcome = to_trace
+    findings = to_trace
         .join(TRACE_LINEAGE(to_trace), remainder: true)
         .map { row -> lineageFound(row[0], row[2]) }
         .filter { found -> found.trained || !found.folder }
         .toSortedList { a, b -> "${a.sample} ${a.basecaller}" <=> "${b.sample} ${b.basecaller}" }
         .map { lineages -> [lineages] }
-    REPLAN(outcome.filter { row -> row[0] }.combine(request).map { lineages, asked -> inputsFor(asked + [lineages: lineages]) })
-    unchanged = outcome.filter { row -> !row[0] }.combine(started).map { _lineages, p -> p }
-    plan = REPLAN.out.map { json -> readJson(json) }.mix(unchanged).collect(flat: false).map { plans -> plans[0] }
+        .combine(started)
+        .combine(request)
+        .branch { lineages, p, asked ->
+            news: lineages || patternMatches(p)
+            return inputsFor(asked + [lineages: lineages, matches: asked.matches + patternMatches(p)])
+            none: true
+            return p
+        }
+    plan = REPLAN(findings.news).map { json -> readJson(json) }.mix(findings.none).collect(flat: false).map { plans -> plans[0] }
 
     emit:
     checked // the plan, as a value, before anything is written to --outdir
@@ -70,10 +76,16 @@ def inputsFor(request) {
     return [jsonFile(request), sheets.input ?: [], sheets.basecallers ?: [], sheets.calls ?: [], tools]
 }
 
-// With the models that are files, although they could have been names.
+def patternMatches(plan) {
+    return plan.paths.findAll { input -> input.kind == 'pattern' }.collectEntries { input -> [input.path, matching(input.path)] }
+}
+
+// With the files that each pattern matches, and the models that are files although they could have been names.
 def expectedPaths(plan) {
     def models = (plan.basecallers*.model_path + [plan.settings.medaka_model]).findAll { path -> !(path in plan.paths*.path) && fileIfPresent(path) }
-    return plan.paths + models.collect { path -> [path: path, kind: 'any', where: 'model'] }
+    def matches = patternMatches(plan)
+    def inputs = plan.paths.collectMany { input -> matches[input.path]?.collect { path -> input + [path: path, kind: 'file'] } ?: [input] }
+    return inputs + models.collect { path -> [path: path, kind: 'any', where: 'model'] }
 }
 
 def stop(problems) {
@@ -107,9 +119,9 @@ def start(plan) {
 
 // [meta, a model or calls]. The calls of a sample without signal are read anyway when its reads are chosen.
 def lineageJobs(plan) {
-    def models = plan.basecallers.findAll { caller -> fileIfPresent(caller.model_path) }.collect { caller ->
+    def models = plan.basecallers.findAll { caller -> modelOf(caller) }.collect { caller ->
         // Guppy's model may be given as one file of a folder.
-        def model = pathAt(caller.model_path)
+        def model = modelOf(caller)
         [basecallerMeta(caller), model.isFile() && model.resolveSibling('lineage.json').exists() ? model.parent : model]
     }
     def with_signal = plan.samples.findAll { sample -> sample.source }.collectEntries { sample -> [sample.id, sample] }

@@ -8,7 +8,11 @@ workflow SCORE_READS {
     calls // from CALL
 
     main:
-    SCORE(withSampleFiles(calls, samples, ['reference', 'manifest', 'mask']).combine(plan).map { item -> item.init() + [item.last().options.score_reads] })
+    with_options = calls.combine(plan).map { meta, reads, speeds, p ->
+        def given = p.calls.find { set -> set.sample == meta.sample && set.id == meta.basecaller }
+        [meta, reads, speeds, "${p.options.score_reads} ${given?.options ?: ''}".toString()]
+    }
+    SCORE(withSampleFiles(with_options, samples, ['reference', 'manifest', 'mask']))
     results = SCORE.out
 
     emit:

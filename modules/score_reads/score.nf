@@ -7,7 +7,7 @@ process SCORE {
     errorStrategy { retryOrSkip(task, meta, 'scoring') }
 
     input:
-    tuple val(meta), path(calls, stageAs: 'staged/calls/*'), path(speeds, stageAs: 'staged/speed/*'), path(reference, stageAs: 'staged/reference/*'), path(manifest, stageAs: 'staged/manifest/*'), path(mask, stageAs: 'staged/mask/*'), val(options)
+    tuple val(meta), path(calls, stageAs: 'staged/calls/*'), path(speeds, stageAs: 'staged/speed/*'), val(options), path(reference, stageAs: 'staged/reference/*'), path(manifest, stageAs: 'staged/manifest/*'), path(mask, stageAs: 'staged/mask/*')
 
     output:
     tuple val(meta), path("${meta.basecaller}{,.duplex}"), optional: true

@@ -19,8 +19,8 @@ process FIT {
 
     script:
     """
-    poremark-train ${chunks} ${flags(from: parent ?: parent_name ?: null, checkpoint_folder: checkpoints ?: null)} ${options} \\
-        --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.basecaller}
+    poremark-train ${chunks} ${flags(from: parent ?: parent_name ?: null, checkpoint_folder: checkpoints ?: null, device: task.ext.device)} \\
+        ${options} --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.basecaller}
     """
 
     stub:

@@ -21,7 +21,9 @@ workflow TRUTH {
         }
     )
     INDEX_REFERENCE(
-        truths.given.map { truth -> [[truth: truth.id], pathAt(truth.reference)] }.mix(ASSEMBLE.out.map { meta, folder -> [meta, folder.resolve('truth.fasta')] })
+        truths.given
+            .map { truth -> [[truth: truth.id], pathAt(truth.reference), optionalFile(truth.annotation)] }
+            .mix(ASSEMBLE.out.map { meta, folder -> [meta, folder.resolve('truth.fasta'), []] })
     )
     references = plan
         .flatMap { p -> p.samples.collect { sample -> [[truth: sample.truth], sample] } }

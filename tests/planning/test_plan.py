@@ -179,3 +179,52 @@ def test_schema_manual_and_nextflow_defaults_agree_with_the_settings():
     assert (page := (ROOT / "docs/parameters.md").read_text()) == with_parameter_tables(page)
     assert (ROOT / "conf/parameters.config").read_text() == nextflow_defaults()
     assert f"version = '{__version__}'" in (ROOT / "nextflow.config").read_text()
+
+
+def test_ignored_columns_are_named_once(tmp_path):
+    samples = "sample,reference,signal,Notes,ref genome,maskfile,notes2\na,ref.fa,pod5,,,,\nb,ref.fa,other,,,,\n"
+    found = plan(tmp_path, input=samples, basecallers=BASECALLERS)
+    (note,) = found["notes"]
+    assert note.startswith("input.csv: ignored the columns 'notes', 'ref_genome'") and not found["problems"]
+    assert "'maskfile' (did you mean 'mask'?)" in note
+
+
+@pytest.mark.parametrize(
+    ("models", "train", "names"),
+    [
+        ("starter,r/models/trained_dcm/model/", "false", ["starter", "trained_dcm"]),
+        ("a/models/trained/model,b/models/trained", "false", ["a", "b"]),
+        ("r/models/trained/model", "true", ["earlier_trained"]),
+        ("./model", "false", ["model"]),
+    ],
+)
+def test_a_trained_model_is_named_after_its_published_folder(tmp_path, models, train, names):
+    found = plan(tmp_path, {"reference": "r.fa", "signal": "pod5", "models": models, "train": train})
+    assert ([job["name"] for job in found["basecallers"]], found["problems"]) == (names, [])
+
+
+def test_assemblies_come_with_or_without_reads(tmp_path):
+    calls = "sample;name;reads;assembly;hours;hardware\na;FAST;;flye/a.fa;;\na;fast;;raven/a.fa;;\n"
+    calls += "b;sup;;asm/b_*.gfa;1,5;A100\nc;sup;c.bam;c.fa;2;\n"
+    matches = {"/lab/asm/b_*.gfa": ["/lab/asm/b_flye.gfa", "/lab/asm/b_raven.gfa"]}
+    samples = SAMPLES + "b,ref.fa,\nc,ref.fa,\n"
+    found = plan(tmp_path, found={"matches": matches}, input=samples, basecallers=BASECALLERS, calls=calls)
+    assert not found["problems"] and [sample["has_reads"] for sample in found["samples"]] == [True, False, True]
+    assert [(job["sample"], job["name"], job["label"], job["options"]) for job in found["assemblies"]] == [
+        ("a", "fast", "flye", ""),
+        ("a", "fast", "raven", ""),
+        ("b", "sup", "flye", "--hours=1.5 --hardware=A100"),
+        ("b", "sup", "raven", "--hours=1.5 --hardware=A100"),
+        ("c", "sup", "assembly", ""),
+    ]
+    assert [(job["sample"], job["options"]) for job in found["calls"]] == [("c", "--hours=2.0")]
+
+
+def test_a_barcode_stays_as_typed_where_it_could_be_an_alias(tmp_path):
+    samples = "sample,reference,signal,barcode,barcodes\na,r.fa,,1,\nb,r.fa,pod5,2,\nc,r.fa,pod5,3,t.tsv\n"
+    calls = "sample,name,reads,barcode\na,x,run,\na,y,run,Alias\nb,x,run,\n"
+    found = plan(tmp_path, input=samples, basecallers=BASECALLERS, calls=calls)
+    assert [job["barcode"] for job in found["calls"]] == ["1", "Alias", None] and not found["problems"]
+    by_folder, by_table = found["sources"]
+    assert by_folder["folder"] == ["2", "barcode02"]
+    assert (by_table["barcodes"], by_table["typed_barcodes"]) == (["barcode03"], ["3"])

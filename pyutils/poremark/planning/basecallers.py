@@ -1,4 +1,4 @@
-"""The basecallers of a run, its calls made elsewhere, and which basecaller goes first."""
+"""The basecallers of a run, and which of them goes first."""
 
 import re
 import shlex
@@ -52,6 +52,7 @@ def _basecaller(row: BasecallerRow, origin: Origin, tools: Mapping[str, Tool], p
         tool=row.tool,
         model=model,
         model_path=origin.resolve(model) if model and not (tool and tool.models) else None,
+        export=row.tool if row.tool in ("guppy", "bonito") else "model",
         fetched=fetched,
         args=arguments,
         container=row.container or (tool.container if tool else None),
@@ -67,26 +68,6 @@ def _arguments_problem(words: list[str], tool: str) -> str | None:
         if tool == ENGINE and not is_value and word.split("=")[0] not in _ENGINE_OPTIONS:
             return f"{word} is not one of {', '.join(_ENGINE_OPTIONS)}"
     return None
-
-
-def plan_calls(study: Study, problems: Problems) -> list[CallSet]:
-    """Names that differ only in letter case are one basecaller, spelt as in its first row."""
-    problems.require_distinct([(f"{row.sample}\n{row.name}", at) for row, at in study.calls], "name", "sample and name")
-    samples = {row.sample.casefold(): row for row, _ in study.samples}
-    spelling = {row.name.casefold(): row.name for row, _ in reversed(study.calls)}
-    run_here = {row.name.casefold() for row, _ in study.basecallers}
-    jobs = []
-    for row, origin in study.calls:
-        reads = problems.expect_path(origin, "reads", row.reads, "any")
-        if not (sample := samples.get(row.sample.casefold())):
-            hint = suggestion(row.sample, [sample.sample for sample in samples.values()])
-            problems.add_mismatch(origin.at("sample"), f"there is no sample '{row.sample}'{hint}")
-            continue
-        if sample.signal and row.name.casefold() in run_here:
-            problems.add(origin.at("name"), f"'{row.name}' is also the name of a basecaller that calls this sample")
-        name = spelling[row.name.casefold()]
-        jobs.append(CallSet(sample=identifier(sample.sample), id=identifier(name), name=name, reads=reads))
-    return jobs
 
 
 def choose_first_basecaller(

@@ -20,6 +20,7 @@ class Truth(BaseModel):
 
     id: str
     reference: str | None = None
+    annotation: str | None = None
     hifi: str | None = None
     illumina_1: str | None = None
     illumina_2: str | None = None
@@ -30,7 +31,8 @@ class Truth(BaseModel):
 class Source(BaseModel):
     """Signal that is read once for all the samples that share it and a way of telling its barcodes apart.
 
-    With a `kit` the barcodes are found in calls, a `table` states them, and a `folder` is that of one barcode.
+    With a `kit` the barcodes are found in calls, a `table` states them, and `folder` has the names that one
+    barcode's folder may have. `typed_barcodes` are the `barcodes` as the user gave them, which may be aliases.
     `called_first` means that the first basecaller calls it before it is divided among samples and purposes.
     """
 
@@ -39,8 +41,9 @@ class Source(BaseModel):
     kit: str | None = None
     kit_file: str | None = None
     table: str | None = None
-    folder: str | None = None
+    folder: list[str] | None = None
     barcodes: list[str] = []
+    typed_barcodes: list[str] = []
     called_first: bool = False
 
 
@@ -60,6 +63,8 @@ class Selecting(BaseModel):
 
 
 class Sample(BaseModel):
+    """Unless it `has_reads`, a sample has only the user's assemblies to score."""
+
     id: str
     name: str
     role: Role
@@ -68,13 +73,15 @@ class Sample(BaseModel):
     mask: str | None
     source: str | None
     barcode: str | None
+    has_reads: bool
     selecting: Selecting = Selecting()
 
 
 class Basecaller(BaseModel):
     """A program with a model. Nextflow stages `model_path` if there is such a file, and else `model` is a name.
 
-    `external` says how to run a program other than poremark. A model that poremark trained has a `lineage` folder.
+    `external` says how to run a program other than poremark. A model that poremark trained has a `lineage` folder,
+    and among the folders that its training published, the tool reads the one named `export`.
     """
 
     id: str
@@ -82,6 +89,7 @@ class Basecaller(BaseModel):
     tool: str
     model: str
     model_path: str | None
+    export: str
     fetched: bool
     args: list[str]
     container: str | None
@@ -90,12 +98,26 @@ class Basecaller(BaseModel):
 
 
 class CallSet(BaseModel):
-    """One basecaller's calls of one sample, made elsewhere."""
+    """One basecaller's calls of one sample, made elsewhere. With a `barcode`, the `reads` hold other samples' too."""
 
     sample: str
     id: str
     name: str
     reads: str
+    barcode: str | None
+    options: str
+
+
+class Assembly(BaseModel):
+    """One of the user's assemblies from a basecaller's calls. It is `tested_only` if a model may have seen the rest."""
+
+    sample: str
+    id: str
+    name: str
+    label: str
+    path: str
+    options: str
+    tested_only: bool = False
 
 
 class Group(BaseModel):
@@ -153,6 +175,7 @@ class Plan(BaseModel):
     basecallers: list[Basecaller]
     first_basecaller: str | None
     calls: list[CallSet]
+    assemblies: list[Assembly]
     groups: list[Group]
     training: Training | None
     release_dates: dict[str, str]

@@ -7,9 +7,10 @@ from importlib import metadata
 from pathlib import Path
 
 from poremark import __version__
-from poremark.planning.basecallers import choose_first_basecaller, plan_basecallers, plan_calls
+from poremark.planning.basecallers import choose_first_basecaller, plan_basecallers
 from poremark.planning.groups import plan_groups, plan_training
 from poremark.planning.jobs import Plan
+from poremark.planning.made_elsewhere import plan_made_elsewhere
 from poremark.planning.problems import Problems
 from poremark.planning.request import Request, read_settings
 from poremark.planning.samples import plan_samples
@@ -36,9 +37,9 @@ def make_plan(request: Request, sheets: Mapping[str, Path], tool_tables: Sequenc
     problems.finish_reading()
 
     basecallers = plan_basecallers(study, tools, problems)
-    calls = plan_calls(study, problems)
+    calls, assemblies = plan_made_elsewhere(study, request.matches, problems)
     first = choose_first_basecaller(settings, basecallers, calls, problems)
-    truths, sources, samples = plan_samples(settings, study, calls, first, problems)
+    truths, sources, samples = plan_samples(settings, study, calls, assemblies, first, problems)
     groups = plan_groups(settings, study, samples, first, problems)
     tested = {sample.id for sample in samples if sample.role != "train"}
     plan = Plan(
@@ -54,6 +55,7 @@ def make_plan(request: Request, sheets: Mapping[str, Path], tool_tables: Sequenc
         basecallers=with_lineages(basecallers, request.lineages),
         first_basecaller=first.id if first else None,
         calls=[job for job in calls if job.sample in tested],
+        assemblies=[job for job in assemblies if job.sample in tested],
         groups=groups,
         training=plan_training(settings, samples, groups, first),
         release_dates={row.name: row.release_date for row, _ in study.named_rows if row.release_date},

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from pydantic import BaseModel, ValidationError
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
-PathKind = Literal["file", "folder", "any", "signal"]
+PathKind = Literal["file", "folder", "any", "signal", "pattern"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class ExpectedPath(BaseModel):
 
     path: str
     kind: PathKind
-    subfolder: str | None
+    subfolder: list[str] | None
     where: str
 
 
@@ -76,7 +76,7 @@ class Problems:
                 self.add(origin.at(column), f"has the same {what} as {earlier.at(column)}")
 
     def expect_path(
-        self, origin: Origin, column: str, text: str, kind: PathKind = "file", subfolder: str | None = None
+        self, origin: Origin, column: str, text: str, kind: PathKind = "file", subfolder: list[str] | None = None
     ) -> str:
         """The resolved path."""
         path = origin.resolve(text)

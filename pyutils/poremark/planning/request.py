@@ -13,7 +13,8 @@ class Request(BaseModel):
     """The command line, and what Nextflow found out where the run was launched.
 
     `stray_words` are those that belong to no parameter, `addresses` those of the sheets, and `matches` the files that
-    each pattern matched. Only a task can read a model, so `lineages` come in a second request, if any matters.
+    each pattern matched, by its parameter or its address. Only a task can read a model or a sheet, so `lineages` and
+    the matches of a sheet's patterns come in a second request.
     """
 
     version: str

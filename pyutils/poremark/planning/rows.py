@@ -3,7 +3,7 @@
 import re
 import shlex
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence, Set
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,6 @@ from typing import Annotated, Literal, TypeVar
 from dateutil import parser as dates
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from poremark.formats.barcode_tags import barcode_name
 from poremark.formats.sheets import read_sheet
 from poremark.planning.problems import Origin, Problems, closest
 from poremark.support.errors import InputError
@@ -37,6 +36,11 @@ def _image(text: str) -> str:
     return text
 
 
+def _decimal(text: str) -> str:
+    """A spreadsheet may write one and a half as `1,5`. `1,500` could mean either, and stays to be refused."""
+    return re.sub(r"^(\d+),(\d\d?)$", r"\1.\2", text)
+
+
 def _unambiguous_date(text: str) -> str:
     year_first = bool(re.match(r"\d{4}", text))
     readings = {
@@ -59,8 +63,9 @@ Text = Annotated[str, AfterValidator(_one_line)]
 class SampleRow(BaseModel):
     sample: Name
     reference: Text | None = None
+    annotation: Text | None = None
     signal: Text | None = None
-    barcode: Annotated[Name, AfterValidator(barcode_name)] | None = None
+    barcode: Name | None = None
     kit: Text | None = None
     barcodes: Text | None = None
     role: Annotated[Literal["test", "train", "both"], BeforeValidator(str.lower)] | None = None
@@ -84,7 +89,11 @@ class BasecallerRow(BaseModel):
 class CallsRow(BaseModel):
     sample: Name
     name: Name
-    reads: Text
+    reads: Text | None = None
+    barcode: Name | None = None
+    assembly: Text | None = None
+    hours: Annotated[float, BeforeValidator(_decimal), Field(gt=0, allow_inf_nan=False)] | None = None
+    hardware: Name | None = None
     release_date: Annotated[str, AfterValidator(_unambiguous_date)] | None = None
 
 
@@ -99,11 +108,7 @@ def read_rows(model: type[Row], staged: Path, address: str, problems: Problems) 
     except InputError as error:
         problems.messages.append(str(error).replace(str(staged), name, 1))
         return
-    for column in sheet.columns:
-        if column not in model.model_fields and (
-            meant := closest(column, model.model_fields.keys() - sheet.columns, 0.8)
-        ):
-            problems.add(f"{name}, column '{column}'", f"unknown column; did you mean '{meant}'?")
+    _report_unknown_columns(sheet.columns, model.model_fields.keys(), name, problems)
     if missing := [
         column for column, field in model.model_fields.items() if field.is_required() and column not in sheet.columns
     ]:
@@ -113,3 +118,16 @@ def read_rows(model: type[Row], staged: Path, address: str, problems: Problems) 
         origin = Origin(folder, name, number)
         if row := problems.validate(model, cells, origin):
             yield row, origin
+
+
+def _report_unknown_columns(columns: Sequence[str], known: Set[str], sheet: str, problems: Problems) -> None:
+    """A slip of the finger is a problem, since ignoring it would change the result. Other columns get one note."""
+    absent, ignored = known - set(columns), []
+    for column in dict.fromkeys(column for column in columns if column and column not in known):
+        if meant := closest(column, absent, 0.8):
+            problems.add(f"{sheet}, column '{column}'", f"unknown column; did you mean '{meant}'?")
+        else:
+            meant = closest(column, absent) or closest(column, known, 0.8)
+            ignored.append(f"'{column}'" + (f" (did you mean '{meant}'?)" if meant else ""))
+    if ignored:
+        problems.notes.append(f"{sheet}: ignored the column{'s' * (len(ignored) > 1)} {', '.join(ignored)}")

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from poremark.formats.barcode_tags import UNCLASSIFIED
-from poremark.planning.jobs import Basecaller, CallSet, Role, Sample, Source, Truth
+from poremark.formats.barcode_tags import UNCLASSIFIED, barcode_name
+from poremark.planning.jobs import Assembly, Basecaller, CallSet, Role, Sample, Source, Truth
 from poremark.planning.problems import Origin, Problems, suggestion
 from poremark.planning.rows import SampleRow
 from poremark.planning.settings import Settings, split_list
@@ -14,22 +14,31 @@ from poremark.support.naming import identifier
 from poremark.support.seeding import stable_hash
 
 _TRUTH_COLUMNS = ("reference", "hifi", "illumina_1", "illumina_2", "nanopore")
+_NOTHING_TO_SCORE = "nothing to score: give signal and basecallers or --models, or calls or assemblies made elsewhere"
 _PAIRS = ["illumina_1", "illumina_2"]
 
 
 def plan_samples(
-    settings: Settings, study: Study, calls: Sequence[CallSet], first: Basecaller | None, problems: Problems
+    settings: Settings,
+    study: Study,
+    calls: Sequence[CallSet],
+    assemblies: Sequence[Assembly],
+    first: Basecaller | None,
+    problems: Problems,
 ) -> tuple[list[Truth], list[Source], list[Sample]]:
     """Samples that share a genome or signal share one truth or source. Without training, `train` rows are skipped."""
     problems.require_distinct([(row.sample, origin) for row, origin in study.samples], "sample", "name")
     group_spelling = {row.group.casefold(): row.group for row, _ in reversed(study.samples) if row.group}
-    with_calls = {job.sample for job in calls}
+    with_calls, with_assemblies = {job.sample for job in calls}, {job.sample for job in assemblies}
     truths: dict[str, Truth] = {}
     sources: dict[str, Source] = {}
     samples = []
     for row, origin in study.samples:
         role, sample_id = _role(row, settings), identifier(row.sample)
-        _check_purpose(row, origin, role, sample_id in with_calls, settings, study, problems)
+        has_reads = sample_id in with_calls or bool(row.signal and study.basecallers)
+        if role != "train" and not has_reads and sample_id not in with_assemblies:
+            problems.add_mismatch(origin.at("signal"), _NOTHING_TO_SCORE)
+        _check_signal(row, origin, role, has_reads, settings, problems)
         truth, source = _truth(row, origin, role, problems), _source(row, origin, first, problems)
         sample = Sample(
             id=sample_id,
@@ -38,16 +47,19 @@ def plan_samples(
             group=row.group and group_spelling[row.group.casefold()],
             truth=truth.id,
             mask=row.mask and problems.expect_path(origin, "mask", row.mask),
-            source=source.id if source else None,
-            barcode=row.barcode if row.kit or row.barcodes else None,
+            source=source.id if source and has_reads else None,
+            barcode=barcode_name(row.barcode) if row.barcode and (row.kit or row.barcodes) else None,
+            has_reads=has_reads,
         )
         if role == "train" and not settings.train:
             continue
         samples.append(sample)
         truths.setdefault(truth.id, truth).samples.append(sample.name)
-        if source:
+        if source and has_reads:
             source = sources.setdefault(source.id, source)
-            source.barcodes = sorted({*source.barcodes, *filter(None, [sample.barcode])})
+            if sample.barcode and row.barcode:
+                source.barcodes = sorted({*source.barcodes, sample.barcode})
+                source.typed_barcodes = sorted({*source.typed_barcodes, row.barcode})
     if study.samples and all(sample.role == "train" for sample in samples):
         problems.add_mismatch("--input", "no sample has the role test or both, so nothing would be scored")
     return list(truths.values()), list(sources.values()), samples
@@ -58,17 +70,14 @@ def _role(row: SampleRow, settings: Settings) -> Role:
     return "test" if role == "both" and not settings.train else role
 
 
-def _check_purpose(
-    row: SampleRow, origin: Origin, role: Role, has_calls: bool, settings: Settings, study: Study, problems: Problems
+def _check_signal(
+    row: SampleRow, origin: Origin, role: Role, has_reads: bool, settings: Settings, problems: Problems
 ) -> None:
-    """That the sample has what its role needs."""
-    if role != "test" and settings.train and not row.signal:
+    if row.signal:
+        return
+    if role != "test" and settings.train:
         problems.add(origin.at("signal"), f"a sample of role {role} needs signal")
-    elif role != "train" and not has_calls and not (row.signal and study.basecallers):
-        problems.add_mismatch(
-            origin.at("signal"), "nothing to score: give signal and basecallers or --models, or calls made elsewhere"
-        )
-    if "nanopolish" in split_list(settings.polish) and not row.signal and role != "train":
+    if "nanopolish" in split_list(settings.polish) and has_reads and role != "train":
         problems.add(origin.at("signal"), "Nanopolish needs the signal")
 
 
@@ -84,6 +93,10 @@ def _truth(row: SampleRow, origin: Origin, role: Role, problems: Problems) -> Tr
             origin.at("reference"),
             "give exactly one truth: a reference; hifi; or illumina_1 and illumina_2, maybe with nanopore",
         )
+    if row.annotation:
+        files["annotation"] = problems.expect_path(origin, "annotation", row.annotation)
+        if not row.reference:
+            problems.add(origin.at("annotation"), "needs the reference whose genes it lists")
     return Truth.model_validate({"id": _named_after(next(iter(files.values()), ""), files.values()), **files})
 
 
@@ -91,22 +104,23 @@ def _source(row: SampleRow, origin: Origin, first: Basecaller | None, problems: 
     if (row.kit or row.barcodes) and not row.barcode:
         problems.add(origin.at("barcode"), "is empty, but the row says how to demultiplex")
     if not row.signal:
-        if row.barcode:
-            problems.add(
-                origin.at("barcode"), "only signal is demultiplexed; give each barcode's calls a row of their own"
-            )
+        if row.kit or row.barcodes:
+            column = "kit" if row.kit else "barcodes"
+            problems.add(origin.at(column), "is for signal; calls made elsewhere must state their own barcodes")
         return None
     source = Source(id="", signal=origin.resolve(row.signal))
     if row.barcodes:
         source.table = problems.expect_path(origin, "barcodes", row.barcodes, "any")
     elif row.kit:
-        source.kit, source.kit_file = _kit(row.kit, row.barcode, origin, problems)
+        source.kit, source.kit_file = _kit(row.kit, row.barcode and barcode_name(row.barcode), origin, problems)
         if not first:
             problems.add_mismatch(origin.at("kit"), "demultiplexing needs a simplex basecaller")
-    else:
-        source.folder = row.barcode
+    elif row.barcode:
+        # MinKNOW names a folder after the barcode's alias, if it has one.
+        source.folder = list(dict.fromkeys([row.barcode, barcode_name(row.barcode)]))
     problems.expect_path(origin, "signal", row.signal, "signal", source.folder)
-    source.id = _named_after(source.signal, (source.signal, source.kit, source.kit_file, source.table, source.folder))
+    folder = source.folder[0] if source.folder else None
+    source.id = _named_after(source.signal, (source.signal, source.kit, source.kit_file, source.table, folder))
     return source
 
 

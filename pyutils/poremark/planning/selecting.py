@@ -23,7 +23,7 @@ def plan_selecting(plan: Plan, settings: Settings, first: Basecaller | None, lin
     calls_of = defaultdict(list)
     for calls in plan.calls:
         calls_of[calls.sample].append(calls)
-    for sample in plan.samples:
+    for sample in (sample for sample in plan.samples if sample.has_reads):
         own_calls = calls_of[sample.id]
         placer = _placer(sample, own_calls, first, settings)
         must_place = sample.role != "test" or filtered
@@ -50,6 +50,10 @@ def plan_selecting(plan: Plan, settings: Settings, first: Basecaller | None, lin
                 model_name=[names[lineage.basecaller] for lineage in known],
             ),
         )
+    # Calls without signal are traced only when their reads are chosen. If none is trained, all the genome is tested.
+    held_out = {one.id for one in plan.samples if one.selecting.lineages or one.selecting.call_sets}
+    for assembly in plan.assemblies:
+        assembly.tested_only = assembly.sample in held_out
     placed = {sample.source for sample in plan.samples if sample.selecting.placed_by == "basecaller"}
     for source in plan.sources:
         source.called_first = bool(source.kit) or source.id in placed

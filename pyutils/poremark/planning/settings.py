@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from poremark.reads.budget import parse_bases
 from poremark.support.dna import check_motif
 from poremark.support.errors import InputError
 from poremark.training.names import SIZES
@@ -55,6 +56,8 @@ class OneSample(_Group):
     reads: Annotated[
         Text, _about("Calls made elsewhere: a quoted pattern with one file or folder to a basecaller.")
     ] = None
+    assemblies: Annotated[Text, _about("Your own assemblies: a quoted pattern with one file to a basecaller.")] = None
+    annotation: Annotated[Text, _about("The reference's genes as GFF3, BED or GenBank, if it is not GenBank.")] = None
     mask: Annotated[Text, _about("BED file of reference stretches to leave out.")] = None
     sample: Annotated[Text, _about("The sample's name; by default that of the reference.")] = None
 
@@ -62,6 +65,8 @@ class OneSample(_Group):
 class Reads(_Group):
     """Choosing reads"""
 
+    max_bases: Annotated[str, _about("Bases to test for each sample: a number such as 500M, auto or all.")] = "auto"
+    max_training_bases: Annotated[str, _about("Bases to train on for each sample, given the same way.")] = "auto"
     select_with: Annotated[Text, _about("Basecaller whose calls demultiplex and select; by default the first.")] = None
     min_aligned_length: Annotated[
         int, _about("Test only reads with an alignment this long.", ge=0), Passed("select")
@@ -72,6 +77,14 @@ class Reads(_Group):
     barcode_both_ends: Annotated[
         bool, _about("Require the same barcode at both ends of a read."), Passed("demux", as_="both_ends")
     ] = False
+
+    @field_validator("max_bases", "max_training_bases")
+    @classmethod
+    def _a_budget(cls, value: str) -> str:
+        try:
+            return str(parse_bases(value))
+        except InputError:
+            raise ValueError("it must be auto, all, or a number of bases such as 500M") from None
 
 
 class Scoring(_Group):
@@ -192,7 +205,10 @@ class Running(_Group):
     seed: Annotated[
         int, _about("Seed of every random choice.", ge=0), Passed("select", "depth_curve", "wick", "chunks", "train")
     ] = 0
-    shard_size: Annotated[float, _about("Millions of samples in each basecalling task.", ge=0.001)] = 200
+    shard_size: Annotated[
+        float | None,
+        _about("Millions of signal values in each basecalling task; by default 200, or 4000 on a GPU.", ge=0.001),
+    ] = None
     model_cache: Annotated[Text, _about("Folder for downloaded models; by default ~/.cache/poremark/models.")] = None
     model_site: Annotated[Text, _about("Address of a mirror of ONT's download site.")] = None
     tool_table: Annotated[Text, _about("TOML file of more external basecallers.")] = None
@@ -219,7 +235,9 @@ class Settings(*reversed(GROUPS)):  # type: ignore[misc]
     """Every parameter, converted from the text in which Nextflow's strict parser passes it."""
 
     def as_reported(self) -> dict[str, Any]:
-        return self.model_dump() | {"polish": split_list(self.polish), "motifs": split_list(self.motifs)}
+        """With lists as lists, and the defaults that depend on other parameters filled in."""
+        lists = {"polish": split_list(self.polish), "motifs": split_list(self.motifs)}
+        return self.model_dump() | lists | {"shard_size": self.shard_size or (4000 if self.gpu else 200)}
 
     def options_by_stage(self) -> dict[str, str]:
         """Each stage gets only its own options, so that a changed parameter reruns only the stages that take it."""

@@ -1,5 +1,6 @@
 """The samples, basecallers and calls of a run, from sheets or from the one-sample parameters."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -9,6 +10,10 @@ from poremark.planning.problems import Origin, Problems
 from poremark.planning.request import Request
 from poremark.planning.rows import ENGINE, BasecallerRow, CallsRow, Row, SampleRow, read_rows
 from poremark.planning.settings import Settings, split_list
+
+# The one-sample parameters that stand for cells of the samples sheet, and those that stand for rows of the calls sheet.
+_SAMPLE_COLUMNS = ("signal", "reference", "annotation", "mask")
+_PATTERN_COLUMNS = {"reads": "reads", "assemblies": "assembly"}
 
 
 @dataclass(frozen=True)
@@ -37,29 +42,36 @@ def read_study(settings: Settings, request: Request, sheets: Mapping[str, Path],
 
     study = Study(sheet(SampleRow, "input"), sheet(BasecallerRow, "basecallers"), sheet(CallsRow, "calls"))
     models = split_list(settings.models)
-    for model, name in zip(models, _distinct_names(models, keep_suffix=True), strict=True):
+    for model, name in zip(models, _model_names(models, settings.train), strict=True):
         study.basecallers.extend(
             typed(BasecallerRow, {"model": "models", "name": "models"}, name=name, tool=ENGINE, model=model)
         )
     if settings.input:
-        for parameter in ("signal", "reference", "reads", "mask", "sample"):
+        for parameter in (*_SAMPLE_COLUMNS, *_PATTERN_COLUMNS, "sample"):
             if getattr(settings, parameter):
                 problems.add(f"--{parameter}", "cannot be used with --input; put it in a sheet")
     elif not settings.reference:
-        problems.add("--input", "give a sheet of samples, or --reference with --signal and --models or with --reads")
+        problems.add(
+            "--input", "give a sheet of samples, or --reference with --signal and --models, --reads or --assemblies"
+        )
     else:
         sample = settings.sample or bare_name(Path(settings.reference))
-        study.samples.extend(
-            typed(
-                SampleRow, {}, sample=sample, reference=settings.reference, signal=settings.signal, mask=settings.mask
-            )
-        )
-        matches = request.matches.get("reads", [])
-        if settings.reads and not matches:
-            problems.add("--reads", f"{settings.reads} matches no file")
-        for reads, name in zip(matches, _distinct_names(matches), strict=True):
-            study.calls.extend(typed(CallsRow, {"name": "reads"}, sample=sample, name=name, reads=reads))
+        cells = {column: getattr(settings, column) for column in _SAMPLE_COLUMNS}
+        study.samples.extend(typed(SampleRow, {}, sample=sample, **cells))
+        for parameter, column in _PATTERN_COLUMNS.items():
+            matches = request.matches.get(parameter, [])
+            if getattr(settings, parameter) and not matches:
+                problems.add(f"--{parameter}", f"{getattr(settings, parameter)} matches no file")
+            for path, name in zip(matches, _distinct_names(matches), strict=True):
+                origin = {"name": parameter, column: parameter}
+                study.calls.extend(typed(CallsRow, origin, sample=sample, name=name, **{column: path}))
     return study
+
+
+def _model_names(models: list[str], training: bool) -> list[str]:
+    """A trained model is named after its published folder, not the `model` in it, and apart from any trained now."""
+    names = _distinct_names([re.sub(r"(?<=[^/.])/model/*$", "", model) for model in models], keep_suffix=True)
+    return [f"earlier_{name}" if training and re.fullmatch("(?i)trained(_.*)?", name) else name for name in names]
 
 
 def _distinct_names(paths: list[str], keep_suffix: bool = False) -> list[str]:
