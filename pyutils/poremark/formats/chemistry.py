@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 _RATE_TOLERANCE_HZ = 100
+# PromethION Plus cells have the R10.4.1 pore, but ONT trains other models for them.
+_PROMETHION_PLUS = "r10.4.1 plus"
 _PORE_BY_FLOW_CELL = {
+    r"FLO-PRO114P": _PROMETHION_PLUS,
     r"FLO-(MIN106|MINSP6|FLG001|PRO00[12])": "r9.4.1",
     r"FLO-MIN107": "r9.5",
     r"FLO-MIN110": "r10.0",
@@ -28,7 +31,7 @@ class Chemistry:
     def __str__(self) -> str:
         parts = [
             self.analyte.upper(),
-            self.pore and self.pore.capitalize(),
+            self.pore and self.pore.capitalize().replace(" plus", " on PromethION Plus"),
             self.speed and f"{self.speed} bases/s",
             self.sample_rate and f"{self.sample_rate} Hz",
         ]
@@ -52,7 +55,7 @@ def signal_chemistry(flow_cell: str, kit: str, sample_rate: int, details: Mappin
         flow_cell.endswith("RA") or kit.startswith(("SQK-RNA", "SQK-DRB")) or details.get("experiment_type") == "rna"
     )
     speed = None
-    if pore == "r10.4.1":
+    if pore in ("r10.4.1", _PROMETHION_PLUS):
         speed = (
             260 if kit.endswith(("-260", "-APK114")) or details.get("selected_speed_bases_per_second") == "260" else 400
         )
@@ -63,6 +66,8 @@ def chemistry_in_model_name(name: str) -> Chemistry:
     """What a name in ONT's style, such as `dna_r10.4.1_e8.2_400bps_hac@v5.0.0`, tells."""
     pore = re.search(r"dna_(r\d+(?:\.\d+)+)", name)
     speed = re.search(r"_(260|400)bps", name.replace("_apk_", "_260bps_"))  # The assembly polishing kit runs slowly.
+    if "_prom_plus" in name:
+        return Chemistry(_PROMETHION_PLUS, None, int(speed[1]) if speed else None)
     version = re.search(r"@v(\d+)\.(\d+)", name)
     rate = None
     if pore and pore[1] == "r9.4.1":

@@ -8,7 +8,6 @@ import zipfile
 from importlib.resources import files
 from pathlib import Path
 
-from poremark.model.config import read_config
 from poremark.support.errors import InputError, reading
 from poremark.support.outputs import scratch_beside
 
@@ -20,11 +19,12 @@ STARTER = "starter"
 
 
 def is_official_name(text: str) -> bool:
-    return bool(re.fullmatch(r"(res_)?dna_r[\w.]+@v?[\w.-]+", text, re.ASCII))
+    """By its form alone, so that a model newer than this release can be named too."""
+    return bool(re.fullmatch(r"(res_)?dna_[\w.]+@v?[\w.-]+", text, re.ASCII))
 
 
 def published_checksums() -> dict[str, str]:
-    """The SHA-256 of each model's archive, as listed in Dorado 0.9.6 and 1.4.0."""
+    """The SHA-256 of each archive, as Dorado lists it. That of hac v6.0.0 is from someone who holds the archive."""
     lines = files("poremark.model").joinpath("official_models.tsv").read_text().splitlines()
     return dict(line.split("\t") for line in lines)
 
@@ -45,17 +45,18 @@ def locate_model(model: str, cache: Path | None = None, site: str | None = None)
 
 
 def fetch_model(url: str, folder: Path, checksum: str | None) -> None:
-    """Make `folder` appear only once its archive has passed every check."""
+    """Make `folder` appear only once its archive is whole. The model may be of a kind that only Dorado can run."""
     log.info("Downloading %s. ONT's licence applies to it.", url)
     with scratch_beside(folder) as scratch:
         archive = scratch / f"{folder.name}.zip"
         digest = _download(url, archive)
         if checksum and digest != checksum:
-            raise InputError(f"{url}: its SHA-256 is {digest}, not the {checksum} that ONT publishes")
+            raise InputError(f"{url}: its SHA-256 is {digest}, not the {checksum} on record for this model")
+        if not checksum:
+            log.warning("poremark has no checksum on record for %s. The archive's SHA-256 is %s.", folder.name, digest)
         unpacked = scratch / folder.name
         try:
             _unpack(archive, unpacked)
-            read_config(unpacked)
         except InputError as error:
             raise InputError(f"{url}: {str(error).replace(f'{scratch}/', '')}") from None
         if not folder.exists():
@@ -80,17 +81,14 @@ def _download(url: str, path: Path) -> str:
 
 
 def _unpack(path: Path, folder: Path) -> None:
-    """Take only the config and tensors, by their base names, so that no entry can land outside the folder."""
+    """Take the files by their base names, so that no entry can land outside the folder."""
     folder.mkdir()
     with reading(path, "a zip archive"), zipfile.ZipFile(path) as archive:
-        entries = [
-            entry
-            for entry in archive.infolist()
-            if re.fullmatch(r"config\.toml|\w[\w.]*\.tensor", Path(entry.filename).name)
-        ]
+        stored = (entry for entry in archive.infolist() if not entry.is_dir())
+        entries = [entry for entry in stored if re.fullmatch(r"\w[\w.@-]*", Path(entry.filename).name)]
         if sum(entry.file_size for entry in entries) > MAX_ARCHIVE_BYTES:
             raise InputError(f"{path}: unpacks to more than the limit of {MAX_ARCHIVE_BYTES:,} bytes")
-        if len(entries) < 2:
+        if len(entries) < 2 or "config.toml" not in {Path(entry.filename).name for entry in entries}:
             raise InputError(f"{path}: holds no model")
         for entry in entries:
             entry.filename = Path(entry.filename).name
