@@ -43,7 +43,7 @@ def basecalling() -> Rows:
     read = next(read_signal([data("r1041-5khz-human-chr1")]))
     with Pod5Writer(Path("hac.pod5")) as file:
         for number in range(60):
-            file.write(replace(read, read_id=f"{read.read_id[:-2]}{number:02d}", pod5_read=None))
+            file.write(replace(read, read_id=f"{read.read_id[:-2]}{number:02d}"))
     ours = timed("poremark-basecall", data(HAC), "hac.pod5", "-o", "calls.bam")
     rate, bare = 60 * len(read.signal) / ours.seconds / 1e6, _bare_lstm_rates()
     shares = ", ".join(f"{rate / peer_rate:.0%} of {name} ({peer_rate:.2f})" for name, peer_rate in bare.items())

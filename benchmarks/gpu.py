@@ -7,7 +7,6 @@ POREMARK_TEST_DATA. Each measurement has a process of its own, so one that fails
 import argparse
 import json
 import multiprocessing
-import os
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -24,7 +23,6 @@ from timing import FAST, HAC, data
 
 from poremark.backends.device import choose_device, describe
 from poremark.backends.torch_layers import Network
-from poremark.basecalling.runner import SWITCH
 from poremark.model.config import read_config
 from poremark.model.export import write_bonito
 from poremark.model.model import Model, load_model
@@ -145,7 +143,6 @@ class Benchmark:
 
 def measure(ways: list[Measurement], program: str) -> Result:
     """Empty if no way worked."""
-    os.environ[SWITCH] = str(int(program == "kernels"))
     results = []
     for way in ways:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:

@@ -30,7 +30,7 @@ def write_pod5(signal: Path, folder: Path, samples: int = 0) -> int:
         for number, read in enumerate(cycle(reads)):
             if number >= len(reads) and written >= samples:
                 break
-            writer.write(replace(read, read_id=str(uuid.UUID(int=number + 1)), pod5_read=None))
+            writer.write(replace(read, read_id=str(uuid.UUID(int=number + 1))))
             written += len(read.signal)
     return written
 

@@ -12,7 +12,8 @@ import numpy as np
 import torch
 from peer import bonito_module
 
-from poremark.basecalling.runner import make_runner
+from poremark.backends.parts import fast_parts, open_backend
+from poremark.backends.runner import Runner
 from poremark.model.model import load_model
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
 from poremark.training.dataset import open_chunks
@@ -59,8 +60,12 @@ class Workload:
 def poremark_calling(workload: Workload) -> dict[str, float]:
     """From signal on the host to bases and confidences on the host."""
     model = load_model(workload.model)
-    runner = make_runner(model, workload.device, workload.threads, workload.samples)
-    runner.batch_size = workload.batch
+    runner = Runner(
+        open_backend(model, workload.device, fast_parts(model.config.architecture, workload.device)),
+        workload.device,
+        workload.threads,
+        workload.samples,
+    )
     batch = workload.signal().numpy()
     result = workload.time(lambda: list(runner.run(repeat(batch, _BATCHES_PER_TIMING))), _BATCHES_PER_TIMING)
     if runner.batch_size < workload.batch:

@@ -29,7 +29,7 @@ def at_two_sizes(measure: Callable[[int], Costs], size: int, unit: str) -> Rows:
 def simulated_reads(count: int, samples: int) -> Iterator[SignalRead]:
     timed("poremark-simulate", "--genome-length", 5000, "--depth", 5, "-o", "seed")
     for number, read in enumerate(islice(cycle(read_signal([Path("seed")])), count)):
-        yield replace(read, read_id=str(uuid.UUID(int=number)), signal=np.resize(read.signal, samples), pod5_read=None)
+        yield replace(read, read_id=str(uuid.UUID(int=number)), signal=np.resize(read.signal, samples))
 
 
 def start_up() -> Rows:

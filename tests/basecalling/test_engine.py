@@ -5,12 +5,10 @@ from itertools import islice
 import numpy as np
 import pysam
 import pytest
-import torch
 
 from helpers import fails, run, summary
 from poremark.basecalling.chunking import Chunker
 from poremark.basecalling.engine import Engine
-from poremark.basecalling.runner import make_runner
 from poremark.basecalling.scaling import scale_signal, start_trim
 from poremark.formats.calls import read_calls
 from poremark.formats.fast5_files import write_multi_read_files
@@ -138,14 +136,14 @@ def test_scaling_follows_dorados_formulas(simulated):
     ("peak", "trim"), [(slice(0, 0), 10), (slice(0, 70), 90), (slice(300, 303), 10), (slice(0, 9000), 10)]
 )
 def test_start_trim_ends_after_the_open_pore_peak(peak, trim):
-    signal = np.zeros(20_000, np.float32)
+    signal = np.zeros(20_000, np.int16)
     signal[peak] = 3
-    assert start_trim(signal) == trim
+    assert start_trim(signal, 2.4) == trim
 
 
 @pytest.mark.parametrize(("length", "trim"), [(200, 10), (202, 90)])
 def test_start_trim_ignores_a_peak_that_fills_the_searched_half(length, trim):
-    assert start_trim(np.where(np.arange(length) < 70, 3, 0).astype(np.float32)) == trim
+    assert start_trim(np.where(np.arange(length) < 70, 3, 0).astype(np.int16), 2.4) == trim
 
 
 def test_read_group_and_start_time_are_as_dorado_writes_them(data, hac_model, tmp_path):
@@ -157,18 +155,3 @@ def test_read_group_and_start_time_are_as_dorado_writes_them(data, hac_model, tm
     protocol = read.run.details["protocol_run_id"]
     assert group["ID"] == f"{protocol}_{hac_model.name}" and f"runid={protocol}" in group["DS"].split()
     assert record.get_tag("st") == "2024-03-05T17:15:18.826+00:00"
-
-
-def test_running_out_of_memory_shrinks_the_batch_and_goes_on(starter):
-    runner = make_runner(starter, "cpu", 1, 500, float32=True)
-    batch = np.random.default_rng(0).normal(size=(7, 500)).astype(np.float32)
-    (expected,) = (finish().bases for finish in runner.start_within_memory(batch))
-    runner._backend.batch_size = lambda _samples: 1
-
-    def small_card(_network, inputs):
-        if len(inputs[0]) > 2:
-            raise torch.OutOfMemoryError
-
-    runner._backend.network.register_forward_pre_hook(small_card)
-    assert np.array_equal(np.concatenate([finish().bases for finish in runner.start_within_memory(batch)]), expected)
-    assert runner.batch_size == 2

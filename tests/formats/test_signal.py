@@ -187,7 +187,8 @@ def test_chemistries_that_share_a_run_id_do_not_become_one(data, tmp_path):
 
 
 def test_pod5_converted_from_an_early_run_keeps_its_flow_cell(simulated, tmp_path):
-    read = next(read_signal([simulated])).pod5_read
+    with pod5.Reader(simulated / "reads.pod5") as reader:
+        read = next(reader.reads()).to_read()
     read.run_info = replace(
         read.run_info,
         flow_cell_product_code="",
@@ -206,6 +207,11 @@ def test_pod5_converted_from_an_early_run_keeps_its_flow_cell(simulated, tmp_pat
         ("FLO-PRO114M", "SQK-APK114", 5000, "dna_r10.4.1_e8.2_400bps_sup@v5.0.0", False),
         ("FLO-PRO114M", "SQK-LSK114", 5000, "dna_r10.4.1_e8.2_apk_sup@v5.0.0", False),
         ("FLO-MIN110", "SQK-LSK109", 4000, "dna_r9.4.1_e8_hac@v3.3", False),
+        ("FLO-PRO114M", "SQK-LSK114", 5000, "dna_r10.4.1_e8.2_400bps_hac@v6.1.0", True),
+        ("FLO-PRO114M", "SQK-LSK114", 4000, "dna_r10.4.1_e8.2_400bps_hac@v6.1.0", False),
+        ("FLO-PRO114P", "SQK-LSK114", 5000, "dna_r10.4.1_e8.2_400bps_prom_plus_hac@v1", True),
+        ("FLO-PRO114P", "SQK-LSK114", 5000, "dna_r10.4.1_e8.2_400bps_hac@v5.2.0", False),
+        ("FLO-PRO114M", "SQK-LSK114", 5000, "dna_r10.4.1_e8.2_400bps_prom_plus_fast@v1", False),
     ],
 )
 def test_models_suit_only_their_own_chemistry(flow_cell, kit, rate, model, suits):
@@ -220,9 +226,7 @@ def test_conversion_keeps_what_basecallers_read_beside_the_signal(simulated, tmp
 
     read = next(read_signal([simulated]))
     details = {"selected_speed_bases_per_second": "260", "protocol_run_id": "protocol"}
-    read = replace(
-        read, mux=3, read_number=7, run=replace(read.run, flow_cell="FLO-MIN114", details=details), pod5_read=None
-    )
+    read = replace(read, mux=3, read_number=7, run=replace(read.run, flow_cell="FLO-MIN114", details=details))
     with Pod5Writer(tmp_path / "a.pod5") as shard:
         shard.write(read)
     run("poremark-external", "convert", tmp_path / "a.pod5", "--format", name, "-o", tmp_path / "out")

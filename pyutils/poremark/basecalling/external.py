@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Iterator, Sequence, Set
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pysam
+from numpy.typing import NDArray
 
 from poremark.formats.call_files import is_call_file
 from poremark.formats.call_writer import ReadGroups, call_writer
@@ -14,10 +17,12 @@ from poremark.formats.read_names import UUID
 from poremark.formats.results import table_rows
 from poremark.formats.speed import Speed
 from poremark.model.lineage import lineage_of_model
+from poremark.reads.noise import NoiseWatch
 from poremark.support.errors import InputError, reading
 from poremark.support.outputs import atomic_file, atomic_folder
 from poremark.support.programs import version_in
 from poremark.support.progress import track
+from poremark.support.quality import mean_quality
 
 
 def convert_signal(signal: Sequence[Path], signal_format: str, output: Path, read_lists: Sequence[Path] = ()) -> None:
@@ -57,14 +62,32 @@ def collect_calls(
     matches = {path for pattern in patterns for path in folder.glob(pattern)}
     files = sorted(path for path in matches if is_call_file(path) and path.is_file() and path.stat().st_size)
     with atomic_file(output) as partial, call_writer(partial, _read_groups(files), note) as write:
-        called = False
+        called, noise = False, NoiseWatch(f"{speed.tool} {speed.model}".strip())
         for call in _with_read_ids(files, samples.keys(), speed.tool):
             called |= bool(call.sequence)
             write(call, [("BC", call.barcode, "Z")] if call.barcode else [])
             speed.bases += 0 if call.is_duplex else len(call.sequence)
+            if not call.is_duplex and call.qualities is not None and _are_measured(call.qualities):
+                noise.add(samples[call.read_id], len(call.sequence), mean_quality(call.qualities))
         if not called:
             raise InputError(f"{speed.tool} reported success but wrote no reads; check its model and arguments")
+        noise.judge_part()
+    speed.judged_reads, speed.sound_reads = noise.judged, noise.sound
+    speed.startup_seconds = _startup_seconds(folder, speed.seconds)
     return speed
+
+
+def _are_measured(qualities: NDArray[np.uint8]) -> bool:
+    """A basecaller without qualities writes one placeholder for all."""
+    return len(qualities) > 0 and qualities.min() < qualities.max()
+
+
+def _startup_seconds(folder: Path, seconds: float) -> float | None:
+    """Known if the command has written how long it spent on calling alone."""
+    with suppress(OSError, ValueError):
+        calling = float((folder / "calling_milliseconds.txt").read_text()) / 1000
+        return seconds - calling if 0 < calling <= seconds else None
+    return None
 
 
 def _read_record(record: Path) -> Speed:

@@ -27,7 +27,9 @@ def check_call_extension(path: Path) -> None:
 
 
 @contextmanager
-def call_writer(path: Path, read_groups: ReadGroups | None = None, note: str | None = None) -> Iterator[WriteCall]:
+def call_writer(
+    path: Path, read_groups: ReadGroups | None = None, note: str | None = None, threads: int = 1
+) -> Iterator[WriteCall]:
     """A function that writes a call and its tags. The caller may add to `read_groups` until the block ends.
 
     A `note` goes into the description of every read group, or in FASTQ of every read.
@@ -38,7 +40,7 @@ def call_writer(path: Path, read_groups: ReadGroups | None = None, note: str | N
         with xopen(path, "wt", threads=0) as text:
             yield lambda call, tags: print(_fastq_record(call, [*tags, *noted]), file=text)
         return
-    with pysam.AlignmentFile(str(path), "wb", header=_header({}), format_options=["level=1"]) as bam:
+    with pysam.AlignmentFile(str(path), "wb", header=_header({}), format_options=["level=1"], threads=threads) as bam:
 
         def write(call: Call, tags: Tags) -> None:
             bam.write(_bam_record(call, tags))

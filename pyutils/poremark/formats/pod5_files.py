@@ -5,15 +5,19 @@ import uuid
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 import pod5
+from numpy.typing import NDArray
 
 from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import CONTEXT_TAGS, Run, SignalRead
 from poremark.support.errors import InputError, writing
+from poremark.support.parallel import batches, map_threads
 
+_SAMPLES_DECOMPRESSED_AT_ONCE, _MOST_THREADS = 2_000_000, 8
 _COPIED_FIELDS = (
     "read_id", "pore", "calibration", "read_number", "start_sample", "median_before", "end_reason", "run_info",
     "num_minknow_events", "open_pore_level", "expected_open_pore_level", "selected_read_level",
@@ -51,30 +55,66 @@ def fields_of(record: pod5.ReadRecord) -> dict[str, Any]:
     return {name: value for name in _COPIED_FIELDS if (value := getattr(record, name, None)) is not None}
 
 
-def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
-    runs: dict[str, Run] = {}
+def read_file(path: Path, read_ids: Container[str] | None = None, threads: int = 1) -> Iterator[SignalRead]:
     with open_pod5(path) as reader:
-        for record in records_among(path, reader, read_ids):
-            read = pod5.Read(**fields_of(record), signal=record.signal)
-            info = read.run_info
-            if info.acquisition_id not in runs:
-                runs[info.acquisition_id] = run_of(info)
-            yield SignalRead(
-                read_id=str(read.read_id),
-                signal=read.signal,
-                offset=read.calibration.offset,
-                scale=read.calibration.scale,
-                run=runs[info.acquisition_id],
-                source=path,
-                channel=read.pore.channel,
-                mux=read.pore.well,
-                read_number=read.read_number,
-                start_sample=read.start_sample,
-                median_before=read.median_before,
-                end_reason=read.end_reason.name,
-                open_pore_level=read.open_pore_level,
-                pod5_read=read,
-            )
+        rows = _rows(path, reader, read_ids)
+        if threads == 1 or not reader.is_vbz_compressed:
+            yield from (row.with_signal(row.batch.get_read(row.number).signal) for row in rows)
+        else:
+            yield from _decompressed_in_threads(reader, rows, min(threads, _MOST_THREADS))
+
+
+class _Row(NamedTuple):
+    """A read whose signal is still to be decompressed."""
+
+    read_id: str
+    later_fields: tuple[Any, ...]
+    samples: int
+    signal_rows: list[int]
+    batch: pod5.ReadRecordBatch
+    number: int
+
+    def with_signal(self, signal: NDArray[np.int16]) -> SignalRead:
+        return SignalRead(self.read_id, signal, *self.later_fields)
+
+
+def _rows(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> Iterator[_Row]:
+    """Whole columns are read at once: asking a record for each field takes longer than decompressing a short read."""
+    runs: dict[str, Run] = {}
+    for batch in reader.read_batches():
+        names, table = pod5.format_read_ids(batch.read_id_column), batch.columns
+        chosen = [number for number, name in enumerate(names) if read_ids is None or name in read_ids]
+        if not chosen:
+            continue
+        channels = getattr(table, "channel_32bit", table.channel)
+        columns = (
+            *(
+                table.num_samples,
+                table.signal,
+                table.run_info.dictionary_decode(),
+                table.end_reason.dictionary_decode(),
+            ),
+            *(table.calibration_offset, table.calibration_scale, table.open_pore_level),
+            *(channels, table.well, table.read_number, table.start, table.median_before),
+        )
+        values = zip(chosen, *(column.take(chosen).to_pylist() for column in columns), strict=True)
+        for number, samples, signal_rows, run_id, end_reason, offset, scale, open_pore, *place in values:
+            check_length(path, names[number], samples)
+            if run_id not in runs:
+                runs[run_id] = run_of(batch.get_read(number).run_info)
+            fields = offset, scale, runs[run_id], path, *place, end_reason.upper(), open_pore
+            yield _Row(names[number], fields, samples, signal_rows, batch, number)
+
+
+def _decompressed_in_threads(reader: pod5.Reader, rows: Iterator[_Row], threads: int) -> Iterator[SignalRead]:
+    from poremark.formats.vbz import decompressor
+
+    jobs = (
+        (group, decompressor(reader, [row.signal_rows for row in group], [row.samples for row in group]))
+        for group in batches(rows, _SAMPLES_DECOMPRESSED_AT_ONCE, lambda row: row.samples + 100)
+    )
+    for group, signals in map_threads(lambda job: (job[0], job[1]()), jobs, threads, ahead=threads + 1):
+        yield from map(_Row.with_signal, group, signals)
 
 
 def run_of(info: pod5.RunInfo) -> Run:
@@ -111,9 +151,7 @@ class Pod5Writer:
             self._writer.close()
 
     def write(self, read: SignalRead) -> None:
-        record = read.pod5_read or self._convert(read)
-        record.calibration = pod5.Calibration(read.offset, read.scale)
-        self.write_record(record, read.run, read.source)
+        self.write_record(self._convert(read), read.run, read.source)
 
     def write_record(self, record: pod5.Read | pod5.CompressedRead, run: Run, source: Path) -> None:
         first = self._runs.setdefault(run.run_id, run)

@@ -19,15 +19,15 @@ def listed_reads(lists: Iterable[Path]) -> set[str]:
     return read_ids
 
 
-def read_listed_signal(signal: Sequence[Path], lists: Sequence[Path]) -> Iterator[SignalRead]:
+def read_listed_signal(signal: Sequence[Path], lists: Sequence[Path], threads: int = 1) -> Iterator[SignalRead]:
     """The listed reads, every one of which must be in the signal. Without lists, all the reads."""
     if not lists:
-        yield from read_signal(signal)
+        yield from read_signal(signal, threads=threads)
         return
     read_ids = listed_reads(lists)
     missing = set(read_ids)
-    for read in read_signal(signal, read_ids):
-        missing.discard(pod5_read_id(read.read_id))
+    for read in read_signal(signal, read_ids, threads):
+        missing.discard(read.read_id if read.read_id in read_ids else pod5_read_id(read.read_id))
         yield read
     require_found(missing, read_ids, lists[0])
 

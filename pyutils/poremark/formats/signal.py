@@ -23,7 +23,9 @@ def find_signal_files(paths: Iterable[Path]) -> list[Path]:
     return find_files(paths, lambda path: path.suffix.lower() in _READERS, _KINDS)
 
 
-def read_signal(paths: Iterable[Path], read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
+def read_signal(
+    paths: Iterable[Path], read_ids: Container[str] | None = None, threads: int = 1
+) -> Iterator[SignalRead]:
     """Every read in the files and folders, once, with a sound calibration.
 
     Identical copies of a read are passed over. Different reads with one ID, or no read at all, are an error. Given
@@ -32,7 +34,7 @@ def read_signal(paths: Iterable[Path], read_ids: Container[str] | None = None) -
     files = find_signal_files(paths)
     seen = SeenReads()
     for path in files:
-        for read in read_file(path, read_ids):
+        for read in read_file(path, read_ids, threads):
             if seen.is_new(read.read_id, path, zlib.crc32(read.signal.data)):
                 read.set_scale(sound_scale(path, read.scale, read.offset, read.run.digitisation))
                 yield read
@@ -48,10 +50,11 @@ def check_length(path: Path, read_id: str, samples: int) -> None:
         raise InputError(f"{path}: read {read_id} has {samples:,} samples; the limit is {MAX_READ_SAMPLES:,}")
 
 
-def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
-    """One file's reads as they are stored, repeats and all."""
+def read_file(path: Path, read_ids: Container[str] | None = None, threads: int = 1) -> Iterator[SignalRead]:
+    """One file's reads as they are stored, repeats and all. Only POD5 is decompressed in several threads."""
     suffix = path.suffix.lower()
     if suffix not in _READERS:
         raise InputError(f"{path}: the extension is not that of a {_KINDS} file")
     with reading(path, suffix[1:].upper()):
-        yield from import_module(f"poremark.formats.{_READERS[suffix]}").read_file(path, read_ids)
+        reader = import_module(f"poremark.formats.{_READERS[suffix]}").read_file
+        yield from reader(path, read_ids, threads) if suffix == ".pod5" else reader(path, read_ids)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -88,8 +87,6 @@ class SignalRead:
     median_before: float = float("nan")
     end_reason: str = "unknown"
     open_pore_level: float = float("nan")
-    # Kept from a POD5 source, so that copying the read loses none of the fields that only Dorado uses.
-    pod5_read: Any = None
 
     def __post_init__(self) -> None:
         # POD5 stores these in single precision. Rounding them always makes every format give the same calls.

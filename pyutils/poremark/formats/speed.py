@@ -8,14 +8,16 @@ from pathlib import Path
 from poremark.support.errors import reading
 from poremark.support.outputs import atomic_file
 
-_ADDITIVE = ("seconds", "reads", "samples", "bases")
+_ADDITIVE = ("seconds", "reads", "samples", "bases", "judged_reads", "sound_reads")
 
 
 @dataclass
 class Speed:
     """`seconds` is the wall time of the whole command, start-up included, for every tool alike.
 
-    `trained` is true for a model that poremark trained.
+    `startup_seconds` is the part before the first read was called, where the tool tells. `trained` is true for a model
+    that poremark trained. `self_check` says why the engine used its `backend`. `judged_reads` and `sound_reads`
+    tell calls from noise.
     """
 
     tool: str
@@ -25,18 +27,32 @@ class Speed:
     threads: int | None
     model_sha256: str | None = None
     precision: str | None = None
+    backend: str | None = None
+    self_check: str | None = None
     trained: bool = False
     seconds: float = 0.0
+    startup_seconds: float | None = None
     reads: int = 0
     samples: int = 0
     bases: int = 0
+    judged_reads: int = 0
+    sound_reads: int = 0
 
     def __str__(self) -> str:
         threads = f", {self.threads} threads" if self.threads else ""
+        steady = f" after {self.startup_seconds:.1f} s of start-up" if self.startup_seconds else ""
         return (
             f"Called {self.reads:,} reads ({self.bases:,} bases) in {self.seconds:.1f} s: "
-            f"{self.samples / self.seconds:,.0f} samples a second on {self.hardware}{threads}."
+            f"{self.steady_rate or self.samples / self.seconds:,.0f} samples a second{steady}, "
+            f"on {self.hardware}{threads}."
         )
+
+    @property
+    def steady_rate(self) -> float | None:
+        """Samples a second once started: the rate at which a larger task would go on."""
+        if self.startup_seconds is None or self.startup_seconds >= self.seconds:
+            return None
+        return self.samples / (self.seconds - self.startup_seconds)
 
     def count(self, samples: int, bases: int) -> None:
         self.reads += 1
@@ -62,5 +78,13 @@ def total_speed(tasks: Sequence[Speed]) -> dict[str, object] | None:
     for name in _ADDITIVE:
         setattr(total, name, sum(getattr(task, name) for task in tasks))
     total.hardware = "; ".join(sorted({task.hardware for task in tasks}))
-    rates = {"samples_per_second": total.samples / seconds, "bases_per_second": total.bases / seconds}
+    for name in ("precision", "backend", "self_check"):
+        setattr(total, name, "; ".join(sorted({getattr(task, name) or "" for task in tasks} - {""})) or None)
+    startups = [task.startup_seconds for task in tasks if task.startup_seconds is not None]
+    total.startup_seconds = sum(startups) if len(startups) == len(tasks) else None
+    rates = {
+        "samples_per_second": total.samples / seconds,
+        "bases_per_second": total.bases / seconds,
+        "steady_samples_per_second": total.steady_rate,
+    }
     return {**asdict(total), **rates, "tasks": len(tasks)}

@@ -21,6 +21,9 @@ CORES = available_cores()
 Threads = Annotated[int, typer.Option("--threads", "-t", min=1, help="CPU threads.")]
 Seed = Annotated[int, typer.Option(min=0, help="Seed of every random choice.")]
 Device = Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")]
+Backend = Annotated[
+    str, typer.Option(help="auto uses the fast paths that pass their self-check; torch, integer and triton skip it.")
+]
 OutputFile = Annotated[Path, typer.Option("--output", "-o", help="File to write.")]
 OutputFolder = Annotated[Path, typer.Option("--output", "-o", help="Folder to write.")]
 ReferencePath = Annotated[

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.backends.decoding import decode
-from poremark.basecalling.engine import bases_and_qualities
+from poremark.basecalling.stitching import bases_and_qualities
 from poremark.support import dna
 from poremark.support.quality import ERROR_RATE, calibrated, phred
 

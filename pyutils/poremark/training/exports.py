@@ -3,7 +3,8 @@
 import logging
 from pathlib import Path
 
-from poremark.basecalling.runner import Batch, make_runner
+from poremark.backends.interface import Signal
+from poremark.backends.parts import open_backend
 from poremark.formats.results import Summary
 from poremark.model.dorado_rules import dorado_objections
 from poremark.model.export import guppy_can_run, write_bonito, write_dorado, write_guppy
@@ -13,7 +14,7 @@ from poremark.model.model import Model, load_model
 log = logging.getLogger(__name__)
 
 
-def export_model(model: Model, lineage: Lineage, folder: Path, signal: Batch) -> Summary:
+def export_model(model: Model, lineage: Lineage, folder: Path, signal: Signal) -> Summary:
     """Write `model/` (Dorado), `bonito/` and `guppy/`, each with the whole lineage.
 
     The first two are reloaded and must call `signal` the same.
@@ -44,6 +45,5 @@ def export_model(model: Model, lineage: Lineage, folder: Path, signal: Batch) ->
     }
 
 
-def _calls(model: Model, batch: Batch) -> list[bytes]:
-    (decoded,) = make_runner(model, "cpu", 1, batch.shape[1]).run([batch])
-    return [bases.tobytes() + confidence.tobytes() for bases, confidence in decoded]
+def _calls(model: Model, batch: Signal) -> list[bytes]:
+    return [values.tobytes() for values in open_backend(model, "cpu").start(batch)()]

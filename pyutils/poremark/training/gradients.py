@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from poremark.backends.loss import crf_loss
 from poremark.backends.parts import open_training_backend
 from poremark.backends.torch_layers import Network
-from poremark.basecalling.runner import default_parts
 from poremark.model.model import Model
 from poremark.support.hardware import keep_freed_memory
 from poremark.support.parallel import map_threads
@@ -32,8 +31,7 @@ class Passes:
     """
 
     def __init__(self, model: Model, device: str, threads: int, float32: bool) -> None:
-        parts = default_parts(model.config.architecture, device, training=True)
-        self.backend = open_training_backend(model, device, parts, float32)
+        self.backend = open_training_backend(model, device, (), float32)
         self.device, self._stay = self.backend.device, model.config.architecture.head.stay
         self._threads = threads if device == "cpu" else 1
         self._piece = self.backend.batch_size(0) if device == "cpu" else _LARGEST_PIECE

@@ -80,4 +80,4 @@ def _bases_found(files: SignalFiles, quotas: Sequence[Quota], table: BarcodeTabl
 def _copy_ends(path: Path, read_ids: Container[str], writer_for: Callable[[str], Pod5Writer]) -> None:
     for read in read_signal([path], read_ids):
         ends = np.append(read.signal[:START_SAMPLES], read.signal[START_SAMPLES:][-END_SAMPLES:])
-        writer_for(pod5_read_id(read.read_id)).write(replace(read, signal=ends, pod5_read=None))
+        writer_for(pod5_read_id(read.read_id)).write(replace(read, signal=ends))
