@@ -3,7 +3,7 @@ ARG BASE=debian:12.11-slim
 FROM ${BASE}
 
 ARG IMAGE=cpu
-ARG TORCH_BACKEND=cpu
+ARG TORCH_BACKEND=default
 COPY . /opt/poremark-source
 RUN /opt/poremark-source/containers/install.sh "${IMAGE}"
 

@@ -11,7 +11,8 @@ Usage: containers/build.sh [--push] [--sandbox] ENGINE REGISTRY [cpu] [cuda] [to
   --push         push the Docker images
   --sandbox      write folders instead of SIF files
   BASE           in the environment: another Debian image, or a folder made by debootstrap
-  TORCH_BACKEND  in the environment: pypi, where PyTorch's CPU-only index is out of reach
+  TORCH_BACKEND  in the environment: cu126 for a cuda image that suits older drivers and the V100;
+                 pypi for the others, where PyTorch's CPU-only index is out of reach
   HIFIASM        in the environment: a hifiasm program to put in the tools image; Debian has none
 END
     exit 2
@@ -43,7 +44,7 @@ tar -C "$root" -c --exclude __pycache__ LICENSE Makefile README.md pyproject.tom
 
 base=${BASE:-$(sed -n 's/^ARG BASE=//p' "$root/containers/Dockerfile")}
 for image; do
-    options=(--build-arg "IMAGE=$image" --build-arg "BASE=$base" --build-arg "TORCH_BACKEND=${TORCH_BACKEND:-cpu}")
+    options=(--build-arg "IMAGE=$image" --build-arg "BASE=$base" --build-arg "TORCH_BACKEND=${TORCH_BACKEND:-default}")
     if [[ $engine == docker ]]; then
         name=$registry/poremark-$image:$version
         docker build "${options[@]}" --file "$context/containers/Dockerfile" --tag "$name" "$context"

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Turns a Debian base into the image named by the argument: cpu, cuda or tools. Both recipes run this, as root.
-# TORCH_BACKEND=pypi takes PyPI's PyTorch, with its CUDA libraries, where PyTorch's own index is out of reach.
+# TORCH_BACKEND chooses PyTorch's build: cpu, pypi (which has the newest CUDA), or an older CUDA such as cu126.
 set -euo pipefail
 
 image=$1
@@ -10,11 +10,15 @@ scratch=$(mktemp -d -p /opt)
 
 case $image in
     cpu) purposes=(core) package="${source}[engine]" ;;
-    cuda) purposes=(core) package="${source}[engine]" TORCH_BACKEND=pypi ;;
+    cuda) purposes=(core) package="${source}[engine]" ;;
     tools) purposes=(core polish assemble) package=$source ;;
     *) echo "Error: there is no image '$image'; there are cpu, cuda and tools" >&2; exit 2 ;;
 esac
-[[ ${TORCH_BACKEND:=cpu} == pypi ]] || export UV_TORCH_BACKEND=$TORCH_BACKEND
+case $image:${TORCH_BACKEND:-} in
+    cuda:cu*) export UV_TORCH_BACKEND=$TORCH_BACKEND ;;
+    cuda:* | *:pypi) ;;
+    *) export UV_TORCH_BACKEND=cpu ;;
+esac
 
 "$source/setup/system-packages.sh" "${purposes[@]}"
 mapfile -t needed < <(apt-mark showmanual)
@@ -27,7 +31,9 @@ python3 -m pip install -q --no-cache-dir --root-user-action ignore --target "$sc
 
 install_into() {
     "$scratch/uv/bin/uv" venv -q --python /usr/bin/python3 "$1"
-    "$scratch/uv/bin/uv" pip install -q --python "$1" --constraints "$source/setup/$2" "$3"
+    # Each build of PyTorch fixes its own CUDA libraries.
+    grep -Ev '^(nvidia-|cuda-|triton)' "$source/setup/$2" >"$scratch/constraints.txt"
+    "$scratch/uv/bin/uv" pip install -q --python "$1" --constraints "$scratch/constraints.txt" "$3"
 }
 
 # Without this pyabpoa compiles for the processor that builds the image, and crashes on older ones.

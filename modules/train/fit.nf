@@ -1,11 +1,22 @@
 include { retryOrSkip } from '../functions/failures'
-include { flags } from '../functions/shell'
+include { flags; quote } from '../functions/shell'
+
+// What a task needs to reach an object store, beside the machine's own credentials or the token that Nextflow gives it.
+def storageSettings(address) {
+    def config = workflow.session.config
+    def settings = [
+        s3: [AWS_REGION: config.aws?.region, AWS_ENDPOINT: config.aws?.client?.endpoint],
+        az: [AZURE_STORAGE_ACCOUNT_NAME: config.azure?.storage?.accountName],
+    ][address.takeBefore('://')] ?: [:]
+    def exports = settings.findAll { _name, value -> value }.collect { name, value -> "export ${name}=${quote(value)}" }
+    return (exports + (address.startsWith('az:') ? ['[[ -z ${AZ_SAS:-} ]] || export AZURE_STORAGE_SAS_KEY=$AZ_SAS'] : [])).join('; ')
+}
 
 process FIT {
     tag "${meta.basecaller}"
     label 'engine'
     label 'trainer'
-    ext mount: { checkpoints }
+    ext mount: { checkpoints.startsWith('/') ? checkpoints : null }
     errorStrategy { retryOrSkip(task, meta, 'training') }
 
     input:
@@ -18,8 +29,10 @@ process FIT {
     tuple val(meta), path("${meta.basecaller}/*"), emit: files
 
     script:
+    def kept_in = checkpoints.startsWith('/') ? checkpoints : "${checkpoints}/${meta.basecaller}"
     """
-    poremark-train ${chunks} ${flags(from: parent ?: parent_name ?: null, checkpoint_folder: checkpoints ?: null, device: task.ext.device)} \\
+    ${storageSettings(checkpoints)}
+    poremark-train ${chunks} ${flags(from: parent ?: parent_name ?: null, checkpoint_folder: kept_in, device: task.ext.device)} \\
         ${options} --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.basecaller}
     """
 

@@ -63,9 +63,13 @@ def chunkJobs(found, excluded) {
     }
 }
 
-// Each attempt gets a new task folder, so checkpoints must lie elsewhere. An object store cannot hold them.
+// Each attempt gets a new task folder, so checkpoints must lie elsewhere. A task copies all that its folder on an
+// object store holds, so there each run has its own.
 def checkpointFolder(settings) {
-    def folder = settings.checkpoint_dir ? pathAt(settings.checkpoint_dir) : workDir.scheme == 'file' ? workDir.resolve('checkpoints') : null
-    folder?.mkdirs()
-    return folder?.toString() ?: ''
+    def folder = settings.checkpoint_dir ? pathAt(settings.checkpoint_dir) : workDir.resolve('checkpoints')
+    if (folder.scheme != 'file') {
+        return folder.resolve(workflow.sessionId.toString()).toUriString()
+    }
+    folder.mkdirs()
+    return folder.toString()
 }

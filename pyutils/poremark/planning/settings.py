@@ -188,7 +188,11 @@ class Training(_Group):
         Passed("chunks", as_="max_unaligned"),
     ] = 0.5
     checkpoint_dir: Annotated[
-        Text, _about("Shared folder for checkpoints; by default in the work folder.", pattern=r"^[^'\n]*$")
+        Text,
+        _about(
+            "Shared folder or object-store address for checkpoints; by default in the work folder.",
+            pattern=r"^[^'\n]*$",
+        ),
     ] = None
 
     @field_validator("train_size")
