@@ -1,6 +1,7 @@
 include { gatherParts } from '../functions/channels'
 include { optionalFile } from '../functions/inputs'
 include { routedShards } from '../functions/shards'
+include { CHECK_BACKEND } from './check_backend'
 include { COLLECT } from './collect'
 include { CONVERT } from './convert'
 include { ENGINE } from './engine'
@@ -30,7 +31,15 @@ workflow BASECALL {
             pod5: caller.external.signal == 'pod5'
             other_format: true
         }
-    ENGINE(tasks.engine)
+
+    engine = tasks.engine.branch { task ->
+        to_check: task[1].check_args != null
+        return [task[0].subMap('basecaller', 'basecaller_name', 'contents'), task]
+        unchecked: true
+        return task + [[]]
+    }
+    CHECK_BACKEND(engine.to_check.unique { meta, _task -> meta }.map { meta, task -> [meta, task[1], task[2] ? task[2].toUriString() : task[1].model] + task[2..4] })
+    ENGINE(engine.to_check.combine(CHECK_BACKEND.out, by: 0).map { _meta, task, checked -> task + [checked] }.mix(engine.unchecked))
 
     // Tools that read the same format share one conversion.
     wanted = tasks.other_format.map { task -> [task[0].subMap('sample', 'sample_name', 'part'), task[1].external.signal, task] }

@@ -168,6 +168,24 @@ def test_a_models_record_makes_the_first_basecaller_place_the_reads(tmp_path):
     ]
 
 
+@pytest.mark.parametrize(
+    ("backend", "args", "check"),
+    [
+        ("auto", "--overlap 60", []),
+        ("auto", "--device=cpu", ["--device", "cpu"]),
+        ("auto", "--float32", None),
+        ("auto", "--backend torch", None),
+        ("integer", "", None),
+        ("integer", "--backend auto", []),
+    ],
+)
+def test_the_backend_is_checked_unless_the_user_chose_it(tmp_path, backend, args, check):
+    found = plan(
+        tmp_path, {"backend": backend}, input=SAMPLES, basecallers=f"name,tool,model,args\nx,poremark,m,{args}"
+    )
+    assert (found["basecallers"][0]["check_args"], found["problems"]) == (check, [])
+
+
 def test_identifiers_are_safe_and_distinct():
     names = ["a b", "a_b", "a/b", "../a", "é", "e", "$(x)", "-rf", ".", "大腸菌", "枯草菌"]
     assert len({identifier(name) for name in names}) == len(names)

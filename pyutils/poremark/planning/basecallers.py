@@ -14,19 +14,23 @@ from poremark.planning.study import Study
 from poremark.planning.tools import Tool
 from poremark.support.naming import identifier
 
-_ENGINE_OPTIONS = ("--chunk-size", "--overlap", "--float32", "--device")
+_ENGINE_OPTIONS = ("--chunk-size", "--overlap", "--float32", "--device", "--backend")
 _LEAVES_THE_TASK = re.compile(r"(^(-\w)?|[=,])(/|\.\.(/|$))|/\.\.(/|$)")
 
 
-def plan_basecallers(study: Study, tools: Mapping[str, Tool], problems: Problems) -> list[Basecaller]:
+def plan_basecallers(
+    settings: Settings, study: Study, tools: Mapping[str, Tool], problems: Problems
+) -> list[Basecaller]:
     rows = study.basecallers
     problems.require_distinct([(row.name, origin) for row, origin in rows], "name", "name")
     setups = [(repr((row.tool, row.model and at.resolve(row.model), row.args, row.container)), at) for row, at in rows]
     problems.require_distinct(setups, "model", "tool, model and arguments")
-    return [job for row, origin in rows if (job := _basecaller(row, origin, tools, problems))]
+    return [job for row, origin in rows if (job := _basecaller(row, origin, settings.backend, tools, problems))]
 
 
-def _basecaller(row: BasecallerRow, origin: Origin, tools: Mapping[str, Tool], problems: Problems) -> Basecaller | None:
+def _basecaller(
+    row: BasecallerRow, origin: Origin, backend: str, tools: Mapping[str, Tool], problems: Problems
+) -> Basecaller | None:
     tool, arguments = tools.get(row.tool), shlex.split(row.args or "")
     if row.tool != ENGINE and not tool:
         known = [ENGINE, *tools]
@@ -55,9 +59,20 @@ def _basecaller(row: BasecallerRow, origin: Origin, tools: Mapping[str, Tool], p
         export=row.tool if row.tool in ("guppy", "bonito") else "model",
         fetched=fetched,
         args=arguments,
+        backend=None if tool else backend,
+        check_args=None if tool else _check_arguments(arguments, backend),
         container=row.container or (tool.container if tool else None),
         external=tool,
     )
+
+
+def _check_arguments(words: list[str], backend: str) -> list[str] | None:
+    """There is nothing to check if the user chose the backend. Otherwise the check runs on the row's own device."""
+    parts = [part for word in words for part in word.split("=", 1)]
+    values = dict(pairwise(parts))
+    if "--float32" in parts or values.get("--backend", backend) != "auto":
+        return None
+    return ["--device", values["--device"]] if "--device" in values else []
 
 
 def _arguments_problem(words: list[str], tool: str) -> str | None:

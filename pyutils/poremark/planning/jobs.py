@@ -81,7 +81,8 @@ class Basecaller(BaseModel):
     """A program with a model. Nextflow stages `model_path` if there is such a file, and else `model` is a name.
 
     `external` says how to run a program other than poremark. A model that poremark trained has a `lineage` folder,
-    and among the folders that its training published, the tool reads the one named `export`.
+    and among the folders that its training published, the tool reads the one named `export`. The engine's fast paths
+    are checked first, with `check_args`, unless those are None.
     """
 
     id: str
@@ -92,6 +93,8 @@ class Basecaller(BaseModel):
     export: str
     fetched: bool
     args: list[str]
+    backend: str | None
+    check_args: list[str] | None
     container: str | None
     external: Tool | None
     lineage: str | None = None

@@ -36,7 +36,7 @@ def make_plan(request: Request, sheets: Mapping[str, Path], tool_tables: Sequenc
     tools = read_tools(tool_tables, problems)
     problems.finish_reading()
 
-    basecallers = plan_basecallers(study, tools, problems)
+    basecallers = plan_basecallers(settings, study, tools, problems)
     calls, assemblies = plan_made_elsewhere(study, request.matches, problems)
     first = choose_first_basecaller(settings, basecallers, calls, problems)
     truths, sources, samples = plan_samples(settings, study, calls, assemblies, first, problems)

@@ -217,6 +217,10 @@ class Running(_Group):
     model_site: Annotated[Text, _about("Address of a mirror of ONT's download site.")] = None
     tool_table: Annotated[Text, _about("TOML file of more external basecallers.")] = None
     gpu: Annotated[bool, _about("Request a GPU for basecalling and training; -profile gpu sets it.")] = False
+    backend: Annotated[
+        Literal["auto", "torch", "integer", "triton"],
+        _about("What runs the built-in engine; auto takes the fast paths that pass their check on this machine."),
+    ] = "auto"
     max_cpus: Annotated[int | None, _about("Most CPUs for one task.", ge=1)] = None
     max_memory: Annotated[
         Text, _about("Most memory for one task, such as 64.GB.", pattern=r"(?i)^\d+(\.\d+)?[. ]?[MGT]B$")
