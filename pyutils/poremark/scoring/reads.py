@@ -19,6 +19,7 @@ from poremark.formats.stated_cost import StatedCost
 from poremark.model.lineage import lineage_of_calls
 from poremark.reads.chosen_calls import ChosenCalls
 from poremark.reads.manifest import read_set_checksum
+from poremark.reads.noise import refuse_noise
 from poremark.scoring import statistics
 from poremark.scoring.differences import MotifSet, compare
 from poremark.scoring.distributions import write_distributions
@@ -60,6 +61,8 @@ class ReadScoring:
 
 
 def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, options: ReadScoring) -> None:
+    speeds = [Speed.load(path) for path in options.speeds]
+    refuse_noise(speeds)
     calls = ChosenCalls(reads, options.manifest, options.duplex)
     with open_reference(reference_path, output) as reference, atomic_folder(output, "score-reads", reads) as folder:
         mask = read_bed(options.masks, reference.lengths)
@@ -94,7 +97,7 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
             "duplex_rate": calls.duplex_rate,
             **profile.summary(),
             "motif_enrichment": motif_enrichment(sites, profile.motifs),
-            "speed": total_speed([Speed.load(path) for path in options.speeds]),
+            "speed": total_speed(speeds),
             "origin": asdict(call_origin(reads)),
             "masks": asdict(StatedMasks.of(options.masks, mask)),
             "stated_cost": options.stated_cost,
