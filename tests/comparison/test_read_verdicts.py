@@ -196,7 +196,7 @@ def test_a_read_that_goes_round_a_circle_is_not_scored_on_its_best_lap(study):
     study.use_reference({"plasmid circular=true": study.genome[:2000]})
     laps = [substituted(study.genome, range(100, 1900, step)) for step in (100, 1800, 900)]
     study.score_reads(a=["".join(laps)] * 6)
-    assert study.report()["Reads"]["headline"] == f"a has a read accuracy of {1 - 18 / 1940:.2%}"
+    assert study.report()["Reads"]["headline"] == f"a has a read accuracy of {1 - 18 / 1940:.2%} (Q20.3)"
 
 
 def test_a_basecaller_whose_reads_align_nowhere_loses(study):

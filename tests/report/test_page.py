@@ -10,9 +10,12 @@ from playwright.sync_api import sync_playwright
 from helpers import summary, table
 from poremark.report.collection import load_study
 from poremark.report.contents import gather_contents
+from poremark.report.locations import Locations
 
 SAMPLE = '</script><img src=x onerror="window.hacked=1">'
 FORMULA, MARKUP, NUMERIC = "=1+1", '<a href="x">%{x}</a>', "01"
+NEEDING_A_STUDY = {"pooled-assemblies", "pooled-reads", "assembly-matrix", "given", "hours"}
+NEEDING_A_STUDY |= {"changed-gene-counts", "broken-gene-counts", "repeat-distance", "changed-genes"}
 
 
 @pytest.fixture(scope="module")
@@ -81,13 +84,15 @@ def plotted(page, figure, axis):
 
 def test_every_figure_is_drawn(page, folder):
     figures = [
-        figure for section in gather_contents(load_study([folder], None, None)).figures.values() for figure in section
+        figure
+        for section in gather_contents(load_study([folder], None, None, Locations(folder, False))).figures.values()
+        for figure in section
     ]
     marks = ".point, .points path, .js-line, .hm image, tbody tr"
     drawn = page.eval_on_selector_all(
         "figure:not([hidden])", f"boxes => boxes.filter(b => b.querySelector('{marks}')).map(b => b.id)"
     )
-    assert drawn == [f"figure-{figure.id}" for figure in figures]
+    assert drawn == [f"figure-{figure.id}" for figure in figures if figure.id not in NEEDING_A_STUDY]
     assert len(drawn) > 30 and plotted(page, "barcodes", "x") == [12, 1]
 
 
@@ -108,13 +113,13 @@ def test_names_stay_text(page):
 
 
 def test_leaderboard_sorts_by_value(page):
-    board = page.locator(".leaderboard:visible")
     for column, expected in [
         ("Bases a second", [NUMERIC, FORMULA, MARKUP]),
         ("Bases a second", [MARKUP, FORMULA, NUMERIC]),
-        ("Small errors", [FORMULA, MARKUP, NUMERIC]),
-        ("Small errors", [MARKUP, FORMULA, NUMERIC]),
+        ("Small errors", [FORMULA, MARKUP]),
+        ("Small errors", [MARKUP, FORMULA]),
     ]:
+        board = page.locator(".leaderboard:visible", has_text=column)
         board.get_by_role("button", name=column).click()
         assert board.locator("tbody th").all_inner_texts() == expected
 
@@ -127,7 +132,7 @@ def test_scale_switch(page, folder):
     for scale, text, place in [("Phred", f"Q{score:.1f}", score), ("Percent", f"{identity:.2%}", 100 * identity)]:
         page.get_by_role("button", name=scale, exact=True).click()
         settle(page)
-        assert text in page.locator(".leaderboard:visible").inner_text()
+        assert text in page.locator(".leaderboard:visible").first.inner_text()
         assert max(plotted(page, "read-accuracy", "x")) == pytest.approx(place)
 
 

@@ -143,7 +143,7 @@ def test_the_median_headline_ranks_by_wicks_identity(results):
     (pair,) = rows(results, "tables/paired_reads.tsv")
     expected = interval_of_median(differences(results, "good", "poor"), 0.025)
     assert lead(pair) == pytest.approx(expected, abs=1e-6)
-    assert "{:+.2f} points ({:+.2f} to {:+.2f})".format(*(100 * x for x in expected)) in str(
+    assert "{:.2f} percentage points higher ({:.2f} to {:.2f})".format(*(100 * x for x in expected)) in str(
         results.findings()["Reads"]
     )
 

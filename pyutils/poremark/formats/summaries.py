@@ -12,7 +12,7 @@ from poremark.formats.bed import StatedMasks
 from poremark.formats.call_headers import CallOrigin
 from poremark.formats.gene_changes import GeneCounts
 from poremark.formats.replicons import Completeness
-from poremark.formats.results import Summary, read_frame
+from poremark.formats.results import CONSENSUS, PLAIN, Summary, read_frame
 from poremark.formats.stated_cost import StatedCost
 from poremark.support.errors import InputError
 from poremark.support.intervals import Region
@@ -185,6 +185,11 @@ class AssemblyScores(StoredResult):
     masks: StatedMasks | None = None
 
     @property
+    def kind(self) -> str:
+        """What it is, in words."""
+        return {CONSENSUS: CONSENSUS, PLAIN: "plain consensus"}.get(self.stage, f"{self.stage} assembly")
+
+    @property
     def small_error_rate(self) -> float:
         return self.small_errors / self.scored_bases
 
@@ -211,6 +216,10 @@ class AssemblyScores(StoredResult):
 
 class GivenAssemblyScores(AssemblyScores):
     """An assembly that the user made. `stage` tells a basecaller's assemblies apart."""
+
+    @property
+    def kind(self) -> str:
+        return self.stage if self.stage == "assembly" else f"{self.stage} assembly"
 
 
 class GivenModel(BaseModel):

@@ -22,6 +22,8 @@ _WORKS = {
     "Genome Biology 19:153.",
     "unicycler": "Wick RR, Judd LM, Gorrie CL, Holt KE (2017). Unicycler: resolving bacterial genome assemblies from "
     "short and long sequencing reads. PLoS Computational Biology 13:e1005595.",
+    "pyrodigal": "Larralde M (2022). Pyrodigal: Python bindings and interface to Prodigal, an efficient method for "
+    "gene prediction in prokaryotes. Journal of Open Source Software 7:4296.",
     "intervals": "Fay MP, Feuer EJ (1997). Confidence intervals for directly standardized rates: a method based on the "
     "gamma distribution. Statistics in Medicine 16:791–801.",
 }

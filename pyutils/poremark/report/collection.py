@@ -11,7 +11,16 @@ from poremark.comparison.reads import BY_ERRORS
 from poremark.formats.results import Summary, read_summary
 from poremark.formats.run_record import RunRecord
 from poremark.formats.step_summaries import AssembledTruth, BarcodeCounts, DepthTrials, Polishing
-from poremark.formats.summaries import AssemblyScores, DuplexScores, ReadScores, Selection, StoredResult, Training
+from poremark.formats.summaries import (
+    AssemblyScores,
+    DuplexScores,
+    GivenAssemblyScores,
+    ReadScores,
+    Selection,
+    StoredResult,
+    Training,
+)
+from poremark.report.locations import Locations
 from poremark.report.study import Study, natural_order
 from poremark.scoring.statistics import q_value
 from poremark.support.errors import InputError, reading
@@ -23,6 +32,7 @@ _KINDS: dict[str, type[StoredResult]] = {
     "reads": ReadScores,
     "duplex": DuplexScores,
     "assembly": AssemblyScores,
+    "given": GivenAssemblyScores,
     "depth": DepthTrials,
     "selection": Selection,
     "training": Training,
@@ -31,10 +41,10 @@ _KINDS: dict[str, type[StoredResult]] = {
     "truth": AssembledTruth,
 }
 # An earlier report's summary, which marks the top folder of a run and records how it was made.
-_RUN = "run"
+RUN = "run"
 _Q_SCORES = {"q_score": "errors", "small_q_score": "small_errors"}
 # These differ between two runs that computed the same thing.
-_INCIDENTAL = ("speed", "seconds", "hardware", "poremark_version", "reference")
+_INCIDENTAL = ("speed", "seconds", "hardware", "stated_cost", "poremark_version", "reference")
 
 
 @dataclass(eq=False)
@@ -62,15 +72,15 @@ class Result:
         return _KINDS[self.kind].of(self.summary | {"run_folder": self.run}, self.folder)
 
 
-def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | None) -> Study:
+def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | None, locations: Locations) -> Study:
     found = sorted((result for folder in folders for result in _search(folder)), key=lambda r: (r.run, r.folder))
     names = _tell_apart(found)
     runs = _run_records(found, names, run_file)
-    results = _distinct(_without_untested([result for result in found if result.kind != _RUN]))
+    results = _distinct(_without_untested([result for result in found if result.kind != RUN]))
     _require_one_truth(results)
     chosen = {run.settings.get("headline") for run in runs} - {None}
     headline = headline or (str(chosen.pop()) if len(chosen) == 1 else BY_ERRORS)
-    study = Study([result.typed() for result in results], runs, headline)
+    study = Study([result.typed() for result in results], runs, headline, locations)
     if not (study.samples or study.failures or study.of(Training)):
         raise InputError(f"{', '.join(map(str, folders))}: no scored reads or assemblies here; give result folders")
     return study
@@ -99,22 +109,24 @@ def _search(top: Path) -> Iterator[Result]:
 def _load(folder: Path, run: Path) -> Result | None:
     summary = read_summary(folder)
     kind = str(summary.get("kind"))
-    if kind not in (*_KINDS, _RUN):
+    if kind not in (*_KINDS, RUN):
         return None
     if kind == "assembly" and summary.get("scored_bases"):
         # The first release stored a lower bound as the score of an assembly without errors.
         perfect = [score for score, errors in _Q_SCORES.items() if summary.get(errors) == 0]
         summary |= dict.fromkeys(perfect, q_value(0, summary["scored_bases"]))
+    if summary.get("given"):
+        kind = "given"
     if summary.get("duplex"):
         kind, summary["basecaller"] = "duplex", summary["basecaller"].removesuffix(_DUPLEX) + _DUPLEX
-    return Result(kind, summary, folder, folder if kind == _RUN else run)
+    return Result(kind, summary, folder, folder if kind == RUN else run)
 
 
 def _run_records(found: Sequence[Result], names: dict[Path, dict[str, str]], run_file: Path | None) -> list[RunRecord]:
     """Each distinct one once, in an order that does not depend on that of the folders."""
     runs = [RunRecord.read(run_file)] if run_file else []
     for result in found:
-        if result.kind == _RUN:
+        if result.kind == RUN:
             with reading(result.folder / "summary.json", "a report's summary"):
                 runs += [RunRecord.model_validate(run).renamed(names[result.run]) for run in result.summary["runs"]]
     texts = {json.dumps(run.model_dump(), sort_keys=True) for run in runs}

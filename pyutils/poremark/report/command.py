@@ -7,8 +7,9 @@ from pathlib import Path
 from poremark.report.collection import load_study
 from poremark.report.contents import gather_contents
 from poremark.report.exports import write_exports
+from poremark.report.locations import Locations
 from poremark.report.page import render_page
-from poremark.support.outputs import atomic_file, atomic_folder, scratch_beside
+from poremark.support.outputs import atomic_file, scratch_beside
 
 log = logging.getLogger(__name__)
 
@@ -17,10 +18,9 @@ def write_report(
     folders: Sequence[Path], output: Path, table_folder: Path | None, run: Path | None, headline: str | None
 ) -> None:
     with atomic_file(output, [run] if run else []) as partial, scratch_beside(output) as scratch:
-        study = load_study(folders, run, headline)
+        study = load_study(folders, run, headline, Locations(output.absolute().parent, staged=bool(run)))
         contents = gather_contents(study)
         partial.write_text(render_page(study, contents, scratch), encoding="utf-8")
         if table_folder:
-            with atomic_folder(table_folder, "report", folders) as folder:
-                write_exports(folder, study, contents)
+            write_exports(table_folder, study, contents, folders)
     log.info("%s. The report is %s.", contents.answer, output)

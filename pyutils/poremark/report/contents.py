@@ -10,18 +10,23 @@ from poremark.formats.results import Summary
 from poremark.report.citations import Citations
 from poremark.report.figures import Figure
 from poremark.report.findings import Finding
-from poremark.report.leaderboard import Leaderboard
+from poremark.report.leaderboard import Leaderboard, leaderboards
 from poremark.report.section import Section
 from poremark.report.sections.adoption import Adoption
 from poremark.report.sections.assemblies import Assemblies
+from poremark.report.sections.barcodes import Barcodes
 from poremark.report.sections.calling import Calling
-from poremark.report.sections.depth import Depth
+from poremark.report.sections.completeness import Completeness
+from poremark.report.sections.cost import Cost
 from poremark.report.sections.errors import Errors
-from poremark.report.sections.genome import AlongGenome
+from poremark.report.sections.genes import Genes
 from poremark.report.sections.inputs import Inputs
+from poremark.report.sections.masks import Masks
 from poremark.report.sections.polishing import Polishers
+from poremark.report.sections.pooled import Pooled
 from poremark.report.sections.qualities import Qualities
 from poremark.report.sections.reads import Reads
+from poremark.report.sections.sites import Sites
 from poremark.report.sections.speed import Speed
 from poremark.report.sections.statistics import Statistics
 from poremark.report.sections.training import ModelTraining
@@ -29,24 +34,31 @@ from poremark.report.sections.truth import Truth
 from poremark.report.study import Study
 from poremark.report.summary_table import summary_table
 from poremark.report.verdict import overall_headline
+from poremark.report.wording import listed
 
 # In the order of the page's cards, columns and figures.
 SECTIONS: list[type[Section]] = [
+    Pooled,
     Reads,
     Assemblies,
+    Completeness,
     Polishers,
-    Depth,
-    AlongGenome,
+    Genes,
     Adoption,
     ModelTraining,
     Errors,
+    Sites,
+    Cost,
     Speed,
     Qualities,
     Calling,
+    Barcodes,
     Inputs,
     Truth,
+    Masks,
     Statistics,
 ]
+_STUDY_CAUTIONS = 2
 
 
 @dataclass(frozen=True)
@@ -62,8 +74,10 @@ class Contents:
     """All that a report holds. `figures` are by heading, and `findings` and `leaderboards` by sample."""
 
     answer: str
+    study_findings: list[Finding]
+    overall_ranking: list[Leaderboard]
     findings: dict[str, list[Finding]]
-    leaderboards: dict[str, Leaderboard]
+    leaderboards: dict[str, list[Leaderboard]]
     tables: dict[str, pd.DataFrame]
     figures: dict[str, list[Figure]]
     summary_rows: list[Summary]
@@ -79,9 +93,11 @@ def gather_contents(study: Study) -> Contents:
         figures.setdefault(section.title, []).extend(section.figures())
     return Contents(
         answer=overall_headline(study, findings),
+        study_findings=list(_study_findings(sections, study)),
+        overall_ranking=leaderboards(column for section in sections for column in section.study_columns()),
         findings=findings,
         leaderboards={
-            name: Leaderboard.of(sample, (column for section in sections for column in section.columns(sample)))
+            name: leaderboards(column for section in sections for column in section.columns(sample))
             for name, sample in study.samples.items()
         },
         tables={name: table for section in sections for name, table in section.tables().items()},
@@ -89,10 +105,7 @@ def gather_contents(study: Study) -> Contents:
         summary_rows=summary_table(study, (row for section in sections for row in section.summary_rows())),
         methods=_methods(sections),
         provenance={
-            name: list({str(row): row for row in rows}.values())
-            for section in sections
-            for name, rows in section.provenance().items()
-            if rows
+            name: _distinct_rows(rows) for section in sections for name, rows in section.provenance().items() if rows
         },
     )
 
@@ -103,10 +116,30 @@ def _findings(sections: Sequence[Section], sample: SampleComparison) -> Iterator
         yield finding
 
 
+def _study_findings(sections: Sequence[Section], study: Study) -> Iterator[Finding]:
+    """What weakens a sample's conclusion weakens the study's, so each card repeats the first few such cautions."""
+    for finding in (finding for section in sections for finding in section.study_findings()):
+        samples: dict[str, list[str]] = {}
+        for section in sections:
+            for sample in study.samples.values():
+                for caution in section.cautions(sample, finding.topic):
+                    samples.setdefault(caution, []).append(sample.name)
+        finding.cautions += [f"{listed(names)}: {caution}" for caution, names in samples.items()][:_STUDY_CAUTIONS]
+        if others := sorted({name for names in list(samples.values())[_STUDY_CAUTIONS:] for name in names}):
+            finding.cautions.append(f"There are more cautions under {listed(others)}.")
+        yield finding
+
+
 def _methods(sections: Sequence[Section]) -> Methods:
-    """They start with the inputs, which the page shows last."""
+    """Unlike the page, they start with the inputs and end with the study as a whole."""
     cite = Citations()
     sentences: dict[str, list[str]] = {}
-    for section in sorted(sections, key=lambda section: section.title != Inputs.title):
+    for section in sorted(sections, key=lambda section: {Inputs.title: -1, Pooled.title: 1}.get(section.title, 0)):
         sentences.setdefault(section.title, []).extend(section.methods(cite))
     return Methods([" ".join(paragraph) for paragraph in sentences.values() if paragraph], cite.references)
+
+
+def _distinct_rows(rows: Sequence[Summary]) -> list[Summary]:
+    """Each once, and all with the same columns."""
+    columns = dict.fromkeys(column for row in rows for column in row)
+    return list({str(row): columns | row for row in rows}.values())

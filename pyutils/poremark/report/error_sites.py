@@ -4,6 +4,10 @@ import pandas as pd
 
 from poremark.formats.summaries import AssemblyScores
 
+# The id of the listing of errors, to which other figures lead, and the columns that say whose errors they are.
+SITES = "error-sites"
+SAME_ASSEMBLY = {"basecaller": "basecaller", "assembly": "assembly"}
+_MOST_ROWS = 4000
 # The columns of `errors.tsv` that say which error it is, and those that describe it.
 SITE = ["contig", "position", "kind", "ref", "alt"]
 DETAIL = ["bases", "context", "error_class", "gap_length"]
@@ -13,3 +17,8 @@ def placed_errors(scores: AssemblyScores) -> pd.DataFrame:
     """Sequence that aligns nowhere has no place, and is left out."""
     errors = scores.table("errors", *SITE, *DETAIL)[[*SITE, *DETAIL]]
     return errors.dropna(subset="position").astype({"position": int})
+
+
+def rows_for_each(assemblies: int, budget: int) -> int:
+    """How many rows of each assembly a list on the page can hold, so that its size has a bound."""
+    return min(_MOST_ROWS, max(1, budget // max(1, assemblies)))

@@ -12,12 +12,15 @@ from poremark.comparison.trials import Trial
 from poremark.formats.results import Summary, read_summary, write_frame, write_summary, write_table
 from poremark.formats.summaries import Training
 from poremark.report import wording
+from poremark.report.collection import RUN
 from poremark.report.contents import Contents
 from poremark.report.study import Study
 from poremark.scoring.statistics import TAIL
 from poremark.support.naming import identifier
+from poremark.support.outputs import atomic_file, atomic_folder
 from poremark.training.model_card import write_model_card
 
+_EXPORTS = ("summary.tsv", "summary.json", "poremark_mqc.tsv", "tables")
 _MULTIQC_HEADER = """\
 # id: poremark
 # section_name: poremark
@@ -36,6 +39,8 @@ _MULTIQC_HEADER = """\
 #   consensus_small_errors: {title: Small consensus errors, format: "{:,.0f}"}
 #   consensus_small_q_score: {title: Consensus Q, format: "{:.1f}"}
 #   plain_small_errors: {title: Plain consensus errors, format: "{:,.0f}"}
+#   changed_genes: {title: Changed genes, format: "{:,.0f}"}
+#   broken_genes: {title: Broken genes, format: "{:,.0f}"}
 #   samples_per_second: {title: Samples a second, format: "{:,.0f}"}
 """
 _MULTIQC_SCALES = {
@@ -49,14 +54,20 @@ _MULTIQC_SCALES = {
     "accuracy": 100,
     "delivered_bases": 1,
     "plain_small_errors": 1,
+    "changed_genes": 1,
+    "broken_genes": 1,
 }
 
 
-def write_exports(folder: Path, study: Study, contents: Contents) -> None:
-    _write_tables(folder, contents.summary_rows, contents.tables)
-    _write_multiqc(folder / "poremark_mqc.tsv", contents.summary_rows)
-    _write_model_cards(folder, study)
-    write_summary(folder, "run", _summary(study, contents))
+def write_exports(output: Path, study: Study, contents: Contents, inputs: Sequence[Path]) -> None:
+    """Replaces what an earlier report put in `output`, which may be the folder of the run itself."""
+    rendered_before = (output / "summary.json").exists() and read_summary(output).get("kind") == RUN
+    with atomic_folder(output, "report", inputs, _EXPORTS if rendered_before else ()) as folder:
+        _write_tables(folder, contents.summary_rows, contents.tables)
+        _write_multiqc(folder / "poremark_mqc.tsv", contents.summary_rows)
+        write_summary(folder, RUN, _summary(study, contents))
+    # One by one, since the models themselves may be in the same folders.
+    _write_model_cards(output, study)
 
 
 def _summary(study: Study, contents: Contents) -> Summary:
@@ -64,7 +75,11 @@ def _summary(study: Study, contents: Contents) -> Summary:
     return {
         "headline": study.headline,
         "simulated_samples": study.simulated_samples,
-        "verdict": {"answer": contents.answer, "samples": verdicts},
+        "verdict": {
+            "answer": contents.answer,
+            "study": list(map(asdict, contents.study_findings)),
+            "samples": verdicts,
+        },
         "results": contents.summary_rows,
         "methods": {"text": " ".join(contents.methods.paragraphs), "references": contents.methods.references},
         "provenance": contents.provenance,
@@ -100,10 +115,9 @@ def _write_model_cards(folder: Path, study: Study) -> None:
         if model.exported:
             trials = [(s, t) for s in study.samples.values() for t in s.trials if t.model.name == model.basecaller]
             held_out = [_held_out_row(sample, trial) for sample, trial in trials if trial.model.held_out]
-            home = folder / "models" / identifier(model.basecaller)
-            home.mkdir(parents=True)
             names = model.model_dump(include={"basecaller", "parent_basecaller"})
-            write_model_card(home / "model_card.md", read_summary(model.folder) | names, held_out)
+            with atomic_file(folder / "models" / identifier(model.basecaller) / "model_card.md") as card:
+                write_model_card(card, read_summary(model.folder) | names, held_out)
 
 
 def _held_out_row(sample: SampleComparison, trial: Trial) -> Summary:

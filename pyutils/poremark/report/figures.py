@@ -1,14 +1,15 @@
 """The kinds of figure that `static/charts.js` draws. Each shows one table, which is also what its download holds."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Literal
 
 from poremark.formats.results import Summary
 
-# How `static/formats.js` shows a value. "identity" and "scaled" follow the reader's choice of percent or Phred.
+# How `static/formats.js` shows a value. Only "prose" and a "path" wrap, and "words" lose their underscores.
+# "identity" and "scaled" follow the reader's choice of percent or Phred.
 Format = Literal[
-    "text", "sequence", "flag", "date", "number", "count", "amount", "times", "q",
-    "percent", "share", "identity", "scaled",
+    "text", "prose", "words", "path", "sequence", "flag", "date", "number", "count", "amount",
+    "times", "q", "percent", "share", "identity", "scaled",
 ]  # fmt: skip
 
 
@@ -33,6 +34,20 @@ class Lookup:
     title: str
 
 
+@dataclass(frozen=True)
+class Link:
+    """Leads from a click on a mark to the rows behind it, in the `listing` with that id.
+
+    Those rows `match` the mark's row, each column in the named one of the mark, and have the values in `only`.
+    The column `span` lies between the mark's `start` and `end`.
+    """
+
+    listing: str
+    match: dict[str, str]
+    only: dict[str, str] = field(default_factory=dict)
+    span: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Figure:
     """`guide` says how to read it. It shows the chosen sample's rows, or all the rows if it is `overall`.
@@ -47,6 +62,7 @@ class Figure:
     overall: bool = False
     wide: bool = False
     needs: str | None = None
+    link: Link | None = None
 
     @property
     def plotted(self) -> list[str]:
@@ -87,7 +103,7 @@ class Curves(Figure):
     """A line for each basecaller; or a few large `points`; or a `cloud` of small ones.
 
     A second, dashed line shows `dashed_column`, or the rows that have the column and value of `dashed_rows`.
-    An upright line ends each value of `boundaries`.
+    `styles` names the solid and the dashed line in the legend. An upright line ends each value of `boundaries`.
     """
 
     x: Measure
@@ -97,6 +113,7 @@ class Curves(Figure):
     diagonal: bool = False
     dashed_column: str | None = None
     dashed_rows: tuple[str, str] | None = None
+    styles: tuple[str, str] | None = None
     boundaries: str | None = None
     legend_note: Lookup | None = None
 
@@ -136,6 +153,7 @@ class Matrix(Figure):
     """A shaded cell for each basecaller and each value of `columns`. A star marks the rows in which `star` is true.
 
     Shades go from zero to the largest value, or to `darkest` if that is larger; by "column", each has its own scale.
+    A value is bracketed and unshaded if its interval holds zero, or `sure` is false. Under it stands its `count`.
     """
 
     columns: str
@@ -143,6 +161,8 @@ class Matrix(Figure):
     shade: Literal["plain", "signed", "column"] = "plain"
     darkest: float = 0
     star: str | None = None
+    sure: str | None = None
+    count: Measure | None = None
 
     @property
     def plotted(self) -> list[str]:
@@ -151,7 +171,8 @@ class Matrix(Figure):
 
 @dataclass(frozen=True, kw_only=True)
 class Listing(Figure):
-    """A sortable table, with `most_rows` of each sample at most."""
+    """A sortable table, with `most_rows` of each sample at most. Columns that are empty are left out."""
 
     columns: list[Measure]
     most_rows: int | None = None
+    searchable: bool = False

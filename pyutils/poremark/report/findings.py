@@ -1,13 +1,15 @@
-"""One conclusion about one sample, in plain sentences."""
+"""One conclusion about a sample or a study, in plain sentences."""
 
 from dataclasses import dataclass, field
 
 from poremark.comparison.pairs import Outcome
+from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.ranking import Ranking
 from poremark.report import wording
 
 GOOD, NEUTRAL, BAD = "good", "neutral", "bad"
 READS, ASSEMBLIES, TRAINING = "Reads", "Assemblies", "Training"
+ERRORS_OF = {READS: "read errors", ASSEMBLIES: "assembly errors"}
 EQUIVALENT, UNDECIDED = "Equivalent accuracy", "Too little data to tell"
 
 
@@ -42,6 +44,13 @@ def decision(topic: str, ranking: Ranking) -> Finding:
     if len(best) < len(ranking.order):
         headline += f" {'of' if headline == EQUIVALENT else 'between'} {wording.listed(best, 3)}"
     return Finding(topic, headline + _yields_apart(ranking), [])
+
+
+def depends_on_sample(pooled: PooledComparison) -> bool:
+    """Whether there is no winner overall, while each of the two leaders clearly beats the other somewhere."""
+    pair = pooled.ranking.closest
+    outcomes = {own.outcome for own in pooled.by_sample(pair.first, pair.second).values()}
+    return not pooled.ranking.winner and {Outcome.BETTER, Outcome.WORSE} <= outcomes
 
 
 def _yields_apart(ranking: Ranking) -> str:

@@ -1,4 +1,4 @@
-"""A sample's table of basecallers, put together from the sections' columns."""
+"""The tables that rank the basecallers, put together from the sections' columns."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.ranking import Ranking
-from poremark.comparison.sample import SampleComparison
+from poremark.report.findings import READS
 from poremark.report.wording import ABSENT, percent
 from poremark.scoring.statistics import Estimate
 
 _STANDING = {
     Outcome.BETTER: "",
     Outcome.EQUIVALENT: "equivalent",
-    Outcome.WORSE: "ahead when paired",
+    Outcome.WORSE: "better on shared bases",
     Outcome.UNDECIDED: "undecided",
     Outcome.MIXED: "undecided",
 }
@@ -45,12 +45,13 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
-    """`cells` are by basecaller. A column that decides a `ranking` carries its badges."""
+    """`cells` are by basecaller. A column that decides a `ranking` carries its badges. Each `topic` has a table."""
 
     title: str
     cells: Mapping[str, Cell]
     footnote: str = ""
     ranking: Ranking | None = None
+    topic: str = READS
 
     def cell(self, name: str) -> Cell:
         return self.cells.get(name, Cell())
@@ -68,11 +69,25 @@ class Column:
 
 @dataclass(frozen=True)
 class Leaderboard:
+    """Its basecallers come in the order of the first ranking among its columns."""
+
     basecallers: list[str]
     columns: list[Column]
 
-    @classmethod
-    def of(cls, sample: SampleComparison, columns: Iterable[Column]) -> "Leaderboard":
-        """Columns that no basecaller has a value for are left out."""
-        names = dict.fromkeys([*sample.reads.ranking.order, *sample.assemblies.ranking.order])
-        return cls(list(names), [c for c in columns if any(cell.order is not None for cell in c.cells.values())])
+    @property
+    def footnote(self) -> str:
+        return " ".join(dict.fromkeys(column.footnote for column in self.columns if column.footnote))
+
+
+def leaderboards(columns: Iterable[Column]) -> list[Leaderboard]:
+    """One for each topic. Columns that no basecaller has a value for are left out."""
+    topics: dict[str, list[Column]] = {}
+    for column in columns:
+        if any(cell.order is not None for cell in column.cells.values()):
+            topics.setdefault(column.topic, []).append(column)
+    return [Leaderboard(_ranked(own), own) for own in topics.values()]
+
+
+def _ranked(columns: list[Column]) -> list[str]:
+    ranked = (name for column in columns if column.ranking for name in column.ranking.order)
+    return list(dict.fromkeys([*ranked, *(name for column in columns for name in column.cells)]))

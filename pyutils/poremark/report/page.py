@@ -3,29 +3,34 @@
 import base64
 import gzip
 import json
+import re
 from collections.abc import Iterable, Iterator
 from importlib.resources import files
 from pathlib import Path
 
 import jinja2
 import pandas as pd
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from poremark import __version__
 from poremark.formats.results import Summary, write_frame
 from poremark.report.contents import Contents
 from poremark.report.figures import Figure, Listing
 from poremark.report.section import Tables
+from poremark.report.short_names import short_names
 from poremark.report.study import Study
 from poremark.report.wording import CLASS_NAMES
 
-# Okabe and Ito's colours and some of Paul Tol's. Past twenty basecallers they repeat, and markers and dashes differ.
+# Okabe and Ito's colours and some of Paul Tol's. Markers, and among many also numbers, tell basecallers apart too.
 _COLOURS = (
     *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00"),
     *("#56b4e9", "#332288", "#999933", "#882255", "#555555"),
     *("#44aa99", "#ee99aa", "#117733", "#aa4499", "#ddcc77"),
     *("#88ccee", "#994455", "#004488", "#997700", "#000000"),
 )
+_SCRIPTS = ("formats", "layout", "charts", "matrix", "tables", "export", "page")
+# As `wording.identity` writes it.
+_IDENTITY = re.compile(r"(\d+\.\d+% \((Q\d+\.\d)\))")
 
 
 def render_page(study: Study, contents: Contents, scratch: Path) -> str:
@@ -42,8 +47,9 @@ def render_page(study: Study, contents: Contents, scratch: Path) -> str:
         "figures": figures,
         "tables": texts,
         "samples": list(study.samples),
-        "rankings": [board.basecallers for board in contents.leaderboards.values()],
+        "rankings": [[n for board in boards for n in board.basecallers] for boards in contents.leaderboards.values()],
         "basecallers": list(colours.items()),
+        "labels": [*short_names(study.basecallers).items(), *short_names(list(study.samples)).items()],
         "palette": _COLOURS,
         "classes": list(CLASS_NAMES.items()),
     }
@@ -54,6 +60,7 @@ def render_page(study: Study, contents: Contents, scratch: Path) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
+    environment.filters["on_either_scale"] = _on_either_scale
     return environment.get_template("report.html.j2").render(
         vars(contents),
         first_sample=_first_sample(study),
@@ -64,7 +71,7 @@ def render_page(study: Study, contents: Contents, scratch: Path) -> str:
         version=__version__,
         style=_asset(__package__, "static/report.css"),
         plotly=_asset("plotly", "package_data/plotly.min.js"),
-        scripts=[_asset(__package__, f"static/{name}.js") for name in ("formats", "charts", "page")],
+        scripts=[_asset(__package__, f"static/{name}.js") for name in _SCRIPTS],
     )
 
 
@@ -98,6 +105,13 @@ def _first_sample(study: Study) -> str:
     """The page opens on a sample that a model was trained for, if there is one."""
     trained_on = [trial.sample for s in study.samples.values() for trial in s.trials if trial.model.inside_group]
     return "".join([*trained_on, *study.samples][:1])
+
+
+def _on_either_scale(text: str) -> Markup:
+    """A sentence whose identities follow the reader's choice of percent or Phred."""
+    return Markup(
+        _IDENTITY.sub(r'<span class="in-percent">\1</span><span class="in-phred">\2</span>', str(escape(text)))
+    )
 
 
 def _packed(data: Summary) -> str:

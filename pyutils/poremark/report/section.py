@@ -38,12 +38,20 @@ class Section:
         """Its cards among a sample's conclusions."""
         return ()
 
+    def study_findings(self) -> Iterable[Finding]:
+        """Its cards among the conclusions about all samples together."""
+        return ()
+
     def cautions(self, sample: SampleComparison, topic: str) -> Iterable[str]:
-        """What it adds to the cautions on a card of any section."""
+        """What it adds to the cautions on a card of any section. The study's card of that topic repeats it."""
         return ()
 
     def columns(self, sample: SampleComparison) -> Iterable[Column]:
-        """Its columns in a sample's leaderboard."""
+        """Its columns in a sample's leaderboards."""
+        return ()
+
+    def study_columns(self) -> Iterable[Column]:
+        """Its columns in the overall ranking."""
         return ()
 
     def summary_rows(self) -> Iterable[Summary]:

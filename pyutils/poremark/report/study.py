@@ -7,11 +7,24 @@ from typing import TypeVar
 
 import pandas as pd
 
+from poremark.comparison.pooled import PooledComparison
+from poremark.comparison.ranking import Ranking
+from poremark.comparison.reads import BY_ERRORS
 from poremark.comparison.sample import SampleComparison, SampleResults, compare_sample
+from poremark.comparison.study import compare_study
 from poremark.formats.results import CONSENSUS, PLAIN, Summary
 from poremark.formats.run_record import Failure, RunRecord
 from poremark.formats.step_summaries import DepthTrials
-from poremark.formats.summaries import AssemblyScores, ReadScores, Selection, StoredResult, Training
+from poremark.formats.summaries import (
+    AssemblyScores,
+    GivenAssemblyScores,
+    ReadScores,
+    Selection,
+    StoredResult,
+    Training,
+)
+from poremark.report.findings import ASSEMBLIES, READS
+from poremark.report.locations import Locations
 from poremark.report.stored_reads import with_lacking_reads
 
 LABELS = ["sample", "basecaller"]
@@ -22,14 +35,17 @@ Scores = ReadScores | AssemblyScores | DepthTrials
 class Study:
     """`runs` has a record of each pipeline run that contributed, and `headline` is the measure that ranks reads.
 
-    `samples` has the comparisons of each sample with a score, by name.
+    `samples` has the comparisons of each sample with a score, by name, and `comparison` those that span them.
     """
 
-    def __init__(self, results: Sequence[StoredResult], runs: Sequence[RunRecord], headline: str) -> None:
-        self.results, self.runs, self.headline = results, runs, headline
+    def __init__(
+        self, results: Sequence[StoredResult], runs: Sequence[RunRecord], headline: str, locations: Locations
+    ) -> None:
+        self.results, self.runs, self.headline, self.locations = results, runs, headline, locations
         scored = {result.sample for result in results if isinstance(result, ReadScores | AssemblyScores)}
         self.samples = {name: self._compare(name) for name in sorted(scored, key=natural_order)}
         self.results = list(map(self._completed, results))
+        self.comparison = compare_study(self.samples, self.of(DepthTrials))
 
     def _compare(self, sample: str) -> SampleComparison:
         results = SampleResults(
@@ -39,6 +55,7 @@ class Study:
             assemblies=self.of(AssemblyScores, sample),
             selections=self.of(Selection, sample),
             trainings=self.of(Training),
+            given=self.of(GivenAssemblyScores, sample),
         )
         return compare_sample(results, self.headline)
 
@@ -56,16 +73,36 @@ class Study:
         """The scores of simplex and of duplex calls."""
         return [r for r in self.results if isinstance(r, ReadScores) and sample in (None, r.sample)]
 
-    def reads(self, sample: str) -> dict[str, ReadScores]:
-        """By basecaller."""
-        return {result.basecaller: result for result in self.of(ReadScores, sample)}
-
     def assemblies(self, sample: str | None = None, stage: str | None = CONSENSUS) -> list[AssemblyScores]:
-        """Those that are not empty."""
+        """Those that poremark built, unless they are empty."""
         return [r for r in self.of(AssemblyScores, sample) if r.scored_bases and stage in (None, r.stage)]
 
     def polished(self, sample: str | None = None) -> list[AssemblyScores]:
         return [result for result in self.assemblies(sample, None) if result.stage not in (CONSENSUS, PLAIN)]
+
+    def featured(self, sample: str | None = None) -> list[AssemblyScores]:
+        """Each basecaller's main assembly: the user's if those decide the verdict, or else the refined consensus."""
+        samples = [self.samples[sample]] if sample else self.samples.values()
+        return [r for s in samples for r in (s.assemblies if s.judged_given else s.consensus).results.values()]
+
+    def pooled(self, topic: str) -> list[PooledComparison]:
+        """The largest set of samples comes first. Reads are pooled only by errors, and not by the papers' measures.
+
+        A model that was trained for some of the samples is not meant to win on all, so it is no news if it does not.
+        """
+        if topic == READS and self.headline != BY_ERRORS:
+            return []
+        tailored = {name for s in self.samples.values() for name, model in s.trained.items() if model.inside_group}
+        return [
+            pooled
+            for pooled in (self.comparison.reads if topic == READS else self.comparison.assemblies)
+            if pooled.ranking.winner or not tailored & {pooled.ranking.closest.first, pooled.ranking.closest.second}
+        ]
+
+    @cached_property
+    def overall_ranking(self) -> Ranking | None:
+        """The main one over all samples, if there is one: by assemblies if it can, and else by reads."""
+        return next((pooled.ranking for topic in (ASSEMBLIES, READS) for pooled in self.pooled(topic)), None)
 
     def setting(self, name: str) -> list[object]:
         """The values that the runs gave a parameter."""
@@ -78,12 +115,14 @@ class Study:
 
     @cached_property
     def basecallers(self) -> list[str]:
-        return sorted({name for r in self.results if (name := getattr(r, "basecaller", None))}, key=natural_order)
+        """In the order of the study's ranking, and then by name."""
+        names = sorted({name for r in self.results if (name := getattr(r, "basecaller", None))}, key=natural_order)
+        return list(dict.fromkeys([*(self.overall_ranking.order if self.overall_ranking else ()), *names]))
 
     @cached_property
     def compared_basecallers(self) -> list[str]:
         """Those with simplex reads or an assembly."""
-        scored: list[Scores] = [*self.of(ReadScores), *self.of(AssemblyScores)]
+        scored: list[Scores] = [*self.of(ReadScores), *self.of(AssemblyScores), *self.of(GivenAssemblyScores)]
         return sorted({result.basecaller for result in scored})
 
     @cached_property

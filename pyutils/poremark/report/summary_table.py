@@ -1,10 +1,10 @@
 """The rows of `summary.tsv`: one for each sample and basecaller."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 
 from poremark.formats.results import CONSENSUS, Summary, plain
-from poremark.formats.summaries import AssemblyScores, ReadScores
+from poremark.formats.summaries import AssemblyScores, GivenAssemblyScores, ReadScores
 from poremark.report.study import LABELS, Study, fields_of, row_of, with_intervals
 
 # Every summary has these columns, in this order, whatever was run.
@@ -22,13 +22,16 @@ _ASSEMBLY_FIELDS = (
     *with_intervals("q_score", "small_q_score", "median_identity"),
     *("reference_covered", "missing_reference_bases", "unaligned_bases"),
 )
-_POLISHED_FIELDS = ("scored_bases", "errors", "small_errors", "q_score", "small_q_score")
+_OTHER_ASSEMBLY_FIELDS = ("scored_bases", "errors", "small_errors", "q_score", "small_q_score")
+_COVERAGE_FIELDS = ("scored_bases", "reference_covered", "missing_reference_bases", "unaligned_bases")
+_GENE_COLUMNS = ("changed_genes", "broken_genes")
 
 
 def summary_table(study: Study, additions: Iterable[Summary]) -> list[Summary]:
     """All rows have the same columns: the stored scores, and then the `additions` of the sections."""
     columns = dict.fromkeys((*LABELS, *_READ_FIELDS, "depth", "quality_r_squared", *_SPEED_FIELDS))
     columns |= dict.fromkeys(("release_date", *(f"{CONSENSUS}_{field}" for field in _ASSEMBLY_FIELDS)))
+    columns |= dict.fromkeys(("assembly", *_GENE_COLUMNS))
     rows = {
         (result.sample, result.basecaller): {"release_date": study.release_dates.get(result.basecaller)}
         for result in study.results
@@ -47,18 +50,46 @@ def _stored_scores(study: Study) -> Iterator[Summary]:
             "depth": study.depth(scores),
             "quality_r_squared": scores.quality_regression and scores.quality_regression.r_squared,
             **fields_of(scores.speed, *_SPEED_FIELDS),
+            **({} if scores.speed else fields_of(scores.origin, "tool", "version", "model")),
         }
-    for assembly in sorted(study.of(AssemblyScores), key=lambda result: (result.stage != CONSENSUS, result.stage)):
-        yield row_of(assembly) | {f"{assembly.stage}_{name}": value for name, value in _figures(assembly).items()}
+    built = sorted(study.of(AssemblyScores), key=lambda result: (result.stage != CONSENSUS, result.stage))
+    main = {(r.sample, r.basecaller): r for r in built if r.stage == CONSENSUS}
+    main |= {(r.sample, r.basecaller): r for r in study.featured()}
+    for assembly in main.values():
+        figures = _figures(assembly, _ASSEMBLY_FIELDS) | _unless_empty(assembly, _details(assembly))
+        yield row_of(assembly) | _prefixed(CONSENSUS, figures) | {"assembly": assembly.kind} | _genes(assembly)
+    for assembly in (*built, *study.of(GivenAssemblyScores)):
+        if assembly is not main.get((assembly.sample, assembly.basecaller)):
+            genes = _genes(assembly) if assembly.genes else {}
+            yield row_of(assembly) | _prefixed(_prefix(assembly), _figures(assembly, _OTHER_ASSEMBLY_FIELDS) | genes)
 
 
-def _figures(assembly: AssemblyScores) -> Summary:
-    fields = fields_of(assembly, *(_ASSEMBLY_FIELDS if assembly.stage == CONSENSUS else _POLISHED_FIELDS))
-    if assembly.stage == CONSENSUS:
-        fields |= fields_of(assembly, "large_gap_bases", "extra_copy_bases", "strand_disagreements")
-        fields |= {f"small_{name}": count for name, count in assembly.small_errors_by_class.items()}
-    if assembly.scored_bases:
-        return fields
-    # Nothing was assembled, which must not read as no errors.
-    kept = ("scored_bases", "reference_covered", "missing_reference_bases", "unaligned_bases")
-    return {field: value if field in kept else None for field, value in fields.items()}
+def _prefix(assembly: AssemblyScores) -> str:
+    """For one that is not the basecaller's main assembly, which has the columns of the consensus."""
+    if isinstance(assembly, GivenAssemblyScores):
+        return f"given_{assembly.stage}"
+    return "refined" if assembly.stage == CONSENSUS else assembly.stage
+
+
+def _prefixed(prefix: str, cells: Summary) -> Summary:
+    return {f"{prefix}_{name}": value for name, value in cells.items()}
+
+
+def _figures(assembly: AssemblyScores, fields: Sequence[str]) -> Summary:
+    coverage = [field for field in fields if field in _COVERAGE_FIELDS]
+    return _unless_empty(assembly, fields_of(assembly, *fields)) | fields_of(assembly, *coverage)
+
+
+def _details(assembly: AssemblyScores) -> Summary:
+    classes = {f"small_{name}": count for name, count in assembly.small_errors_by_class.items()}
+    return fields_of(assembly, "large_gap_bases", "extra_copy_bases", "strand_disagreements") | classes
+
+
+def _genes(assembly: AssemblyScores) -> Summary:
+    counts = fields_of(assembly.genes, "changed", "broken").values()
+    return _unless_empty(assembly, dict(zip(_GENE_COLUMNS, counts, strict=True)))
+
+
+def _unless_empty(assembly: AssemblyScores, cells: Summary) -> Summary:
+    """That nothing was assembled must not read as no errors."""
+    return cells if assembly.scored_bases else dict.fromkeys(cells)

@@ -1,11 +1,44 @@
-"""The page's headline, from the samples' own findings."""
+"""The page's headline, from the pooled verdict, or else from the samples' own findings."""
 
-from poremark.report.findings import ASSEMBLIES, EQUIVALENT, READS, Finding
+from poremark.comparison.pairs import Outcome
+from poremark.comparison.reads import BY_ERRORS
+from poremark.report import wording
+from poremark.report.findings import ASSEMBLIES, EQUIVALENT, ERRORS_OF, READS, Finding, decision, depends_on_sample
 from poremark.report.study import Study
 from poremark.report.wording import listed
 
 
 def overall_headline(study: Study, findings: dict[str, list[Finding]]) -> str:
+    """Assemblies lead, since they are what most labs publish."""
+    topics = [topic for topic in (ASSEMBLIES, READS) if study.pooled(topic)]
+    winners = [study.pooled(topic)[0].ranking.winner for topic in topics]
+    if not topics or study.headline != BY_ERRORS:
+        return _from_samples(study, findings)
+    for_reads = f"; for reads, use {winners[-1]}" * (winners[-1] not in (None, winners[0]))
+    return _pooled_headline(study, topics[0]) + for_reads
+
+
+def _pooled_headline(study: Study, topic: str) -> str:
+    pooled, errors = study.pooled(topic)[0], ERRORS_OF[topic]
+    pair, costliest = pooled.ranking.closest, pooled.ranking.costliest
+    if pooled.ranking.winner:
+        loss = f", but delivers {wording.yield_change(costliest)} bases" * costliest.loses_bases
+        return wording.pooled_lead(pair, len(pooled.agreement(pair.first, pair.second).better), errors) + loss
+    if depends_on_sample(pooled):
+        return f"The best basecaller for {topic.lower()} depends on the sample"
+    samples = wording.counted(len(pooled.by_sample(pair.first, pair.second)), "sample")
+    if pair.outcome == Outcome.EQUIVALENT:
+        return f"{pair.first} and {pair.second} are equivalent for {topic.lower()}, over {samples}"
+    verdict = decision(topic, pooled.ranking).headline
+    if topic == ASSEMBLIES and pair.units:
+        return (
+            f"{verdict}: {pair.first} makes {pair.errors[0]:,} {errors} and {pair.second} "
+            f"{pair.errors[1]:,}, over {samples}"
+        )
+    return f"{verdict}, for {topic.lower()} over {samples}"
+
+
+def _from_samples(study: Study, findings: dict[str, list[Finding]]) -> str:
     """Says no more than the samples' own findings do."""
     uses: dict[tuple[str, str], list[str]] = {}
     for topic in (READS, ASSEMBLIES):

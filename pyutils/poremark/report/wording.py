@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from poremark.comparison.pairs import Pair
+from poremark.comparison.pairs import Outcome, Pair
 from poremark.scoring.statistics import Estimate
 from poremark.support.quality import phred
 
@@ -18,6 +18,8 @@ CLASS_NAMES = {
 HEADLINE_TITLES = {"errors": "Read accuracy", "median": "Median read identity", "mean": "Mean read accuracy"}
 ABSENT = "–"
 _LISTED = 4
+# An interval that reaches from fewer errors to this many more tells a reader nothing.
+_VAGUE_BELOW = -0.5
 _SMALL_CHANGE, _UNNOTICED_CHANGE, _UNNOTICED_YIELD = 0.1, 0.002, 0.005
 
 
@@ -64,52 +66,75 @@ def every(names: Iterable[object]) -> str:
 
 
 def points(gain: Estimate) -> str:
-    """Such as "+1.20 points (+0.90 to +1.50)". Nothing but zero is rounded to zero."""
-    if math.isnan(gain.value):
-        return ABSENT
+    """Such as "1.20 percentage points higher (0.90 to 1.50)". Nothing but zero is rounded to zero."""
     numbers, decimals = [100 * number for number in (gain.value, gain.low, gain.high) if number is not None], 2
     while decimals < 5 and any(number and not round(number, decimals) for number in numbers):
         decimals += 1
-    value, *bounds = (f"{number:+,.{decimals}f}".replace("-", "−") if number else "0" for number in numbers)
-    return f"{value} points" + (f" ({' to '.join(bounds)})" if bounds else "")
+    sizes = [f"{abs(number):,.{decimals}f}" if number else "0" for number in numbers]
+    sides = ["lower" if number < 0 else "higher" for number in numbers]
+    if len(numbers) == 3 and not gain.sign:
+        return f"between {sizes[1]} percentage points lower and {sizes[2]} higher"
+    bounds = f" ({' to '.join(sorted(sizes[1:], key=float))})" if sizes[1:] else ""
+    return f"{sizes[0]} percentage points {sides[0]}{bounds}"
 
 
-def accuracy(errors: int, bases: int) -> str:
-    """Such as "98.91% (Q19.6)"."""
-    return percent(1 - errors / bases) + (f" (Q{phred(errors / bases):.1f})" if errors else "")
+def identity(value: float | None) -> str:
+    """Such as "98.91% (Q19.6)". The page finds this form, and shows only the Q score if the reader chooses Phred."""
+    return percent(value) + (f" (Q{phred(1 - value):.1f})" if value is not None and 0 < value < 1 else "")
 
 
-def error_change(pair: Pair) -> str:
+def error_change(pair: Pair, errors: str = "errors") -> str:
     """Such as "38% fewer errors (35 to 41)", or "between 3% more and 5% fewer errors" if it may be either."""
     fewer = pair.fewer_errors
     if math.isnan(fewer.value):
-        return "no more errors"
+        return f"no more {errors}"
     if math.isinf(fewer.value):
-        return counted(pair.errors[0], "more error")
+        return counted(pair.errors[0], f"more {errors[:-1]}")
     if fewer.low is None or fewer.high is None:
-        return f"{_change(fewer.value)} errors (too few for an interval)"
+        return f"{_change(fewer.value)} {errors} (too few for an interval)"
+    if fewer.low < _VAGUE_BELOW and not fewer.sign:
+        return f"{_change(fewer.value)} {errors} (which may be chance)" if fewer.value else f"no more {errors}"
     if math.isinf(fewer.low):
-        return f"{'fewer' if fewer.value > 0 else 'no fewer'} errors (by a very uncertain margin)"
+        return f"{_change(fewer.value)} {errors} (by a very uncertain margin)"
     if max(abs(fewer.low), abs(fewer.high)) < _UNNOTICED_CHANGE:
-        return f"under {_UNNOTICED_CHANGE:.1%} more or fewer errors"
+        return f"under {_UNNOTICED_CHANGE:.1%} more or fewer {errors}"
     if not fewer.sign:
-        return f"between {_change(fewer.low)} and {_change(fewer.high)} errors"
+        return f"between {_change(fewer.low)} and {_change(fewer.high)} {errors}"
     decimals = int(abs(fewer.value) < _SMALL_CHANGE)
     low, high = (percent(end, decimals)[:-1] for end in sorted(map(abs, (fewer.low, fewer.high))))
-    return f"{_change(fewer.value)} errors ({low} to {high})"
+    return f"{_change(fewer.value)} {errors} ({low} to {high})"
+
+
+def pooled_lead(pair: Pair, better_in: int, errors: str) -> str:
+    """Such as "sup makes 62% fewer assembly errors (41 to 75) than hac over 24 samples, and is better in 21"."""
+    if pair.won_on_yield or not pair.units:
+        amounts = listed([bases(count) for count in pair.delivered])
+        return f"{pair.first} and {pair.second} deliver {amounts}, with too little in common to compare"
+    # Each of a few samples can leave no doubt, while together they do not fix the size of the gain.
+    unsized = pair.outcome == Outcome.BETTER and not pair.fewer_errors.sign
+    change = f"{_change(pair.fewer_errors.value)} {errors}" if unsized else error_change(pair, errors)
+    better = f"{better_in:,}" if better_in < pair.units else "every one"
+    return (
+        f"{pair.first} makes {change} than {pair.second} over {counted(pair.units, 'sample')}, and is "
+        f"better in {better}"
+    )
+
+
+def yield_change(pair: Pair) -> str:
+    """Such as "2% fewer" or "as many"."""
+    return "as many" if abs(pair.more_bases) < _UNNOTICED_YIELD else _change(-pair.more_bases, 0)
 
 
 def errors_and_yield(pair: Pair, rival: str = "") -> str:
     """Such as "38% fewer errors (35 to 41) than hac, from 2% fewer bases"."""
-    bases = "as many" if abs(pair.more_bases) < _UNNOTICED_YIELD else _change(-pair.more_bases, 0)
-    return f"{error_change(pair)}{f' than {rival}' * bool(rival)}, from {bases} bases"
+    return f"{error_change(pair)}{f' than {rival}' * bool(rival)}, from {yield_change(pair)} bases"
 
 
 def trade_off(pair: Pair) -> str | None:
     """Both sides in a few words, if the first delivers clearly less."""
     if not pair.loses_bases or not math.isfinite(pair.fewer_errors.value):
         return None
-    return f"{_change(pair.fewer_errors.value)} errors, from {_change(-pair.more_bases, 0)} bases"
+    return f"{_change(pair.fewer_errors.value)} errors, from {yield_change(pair)} bases"
 
 
 def _change(fewer: float, decimals: int | None = None) -> str:

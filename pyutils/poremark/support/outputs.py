@@ -31,10 +31,11 @@ def atomic_file(path: Path, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path, step: str, inputs: Iterable[Path] = ()) -> Iterator[Path]:
+def atomic_folder(path: Path, step: str, inputs: Iterable[Path] = (), published: Iterable[str] = ()) -> Iterator[Path]:
     """Yield an empty folder whose entries move into `path` if the block succeeds.
 
     They replace all that the same `step` put there before, so results never mix. Any other file is left alone.
+    `published` names entries that the pipeline copied there from that step, without its record of them.
     """
     if path.is_file():
         raise InputError(f"{path}: the output must be a folder, but this is a file")
@@ -44,6 +45,7 @@ def atomic_folder(path: Path, step: str, inputs: Iterable[Path] = ()) -> Iterato
             f"{path}: holds the output of poremark's {other.stem.partition('-')[2]} step; choose another folder"
         )
     earlier = {Path(name).name for name in listing.read_text().splitlines()} - {"", ".."} if listing.exists() else set()
+    earlier.update(published)
     for source in inputs:
         if any(source.resolve().is_relative_to(path.resolve() / name) for name in earlier):
             raise InputError(f"{path}: writing here would replace the input {source}; choose another folder")

@@ -1,7 +1,7 @@
 """Whether to train a model, and once one is trained, whether to adopt it."""
 
+import shlex
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
 
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.sample import SampleComparison
@@ -16,7 +16,6 @@ from poremark.report.sections.errors import motifs_of
 from poremark.report.sections.reads import compared_reads
 from poremark.report.study import Study
 from poremark.report.wording import listed, share
-from poremark.support.naming import identifier
 
 _MIN_ENRICHMENT, _MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE = 3, 10, 0.2
 # Reads confirm the errors of a consensus at a motif from this enrichment. Unmodified DNA stays below it.
@@ -80,7 +79,10 @@ def _outlook(sample: SampleComparison, reads: ReadScores) -> Finding:
         advice = "Errors tied to a motif are what training removes best; run again with --train."
         return Finding(TRAINING, "Training is likely to help", [*evidence, advice], tone=GOOD)
     if reads.scored_bases < _ENOUGH_FOR_MOTIFS:
-        sentence = f"Only {wording.bases(reads.scored_bases)} of reads align, which is too little to rule out a motif."
+        sentence = (
+            "Training helps most where errors gather at a methylated motif. Finding one takes about "
+            f"{wording.bases(_ENOUGH_FOR_MOTIFS)} of aligned reads, and there are {wording.bases(reads.scored_bases)}."
+        )
         return Finding(TRAINING, "Too few reads to judge training", [sentence])
     sentences = [
         f"No motif stands out in the errors of {reads.basecaller}.",
@@ -112,7 +114,7 @@ def _adoption(study: Study, sample: SampleComparison, trial: Trial) -> Finding:
     finding.sentences[:0] = [
         f"{model.name} is compared with {relation}, {parent}.",
         *compared_reads(sample.reads, trial.reads, "held-out read" if model.held_out else "read")[:-1],
-        *(compared_assemblies(sample, trial.assemblies) if trial.assemblies else ()),
+        *(compared_assemblies(sample.built, trial.assemblies) if trial.assemblies else ()),
         *_dcm_change(sample, trial),
         *["This sample is outside its training group."] * bool(model.training and not model.inside_group),
     ]
@@ -121,7 +123,7 @@ def _adoption(study: Study, sample: SampleComparison, trial: Trial) -> Finding:
     finding.cautions += _about_holding_out([model])
     finding.cautions += [_CONSENSUS_FAILED] * _consensus_failed(study, trial)
     if trial.adopt and model.training:
-        _add_use(finding, model.training, sample.name in study.simulated_samples)
+        _add_use(finding, study, model.training, sample.name)
     return finding
 
 
@@ -163,20 +165,20 @@ def _dcm_change(sample: SampleComparison, trial: Trial) -> list[str]:
     if not trial.assemblies:
         return []
     names = trial.assemblies.first, trial.assemblies.second
-    after, before = (sample.assemblies.results[name].small_errors_by_class["dcm"] for name in names)
+    after, before = (sample.built.results[name].small_errors_by_class["dcm"] for name in names)
     return [f"Errors at Dcm sites go from {before:,} to {after:,}."] * (max(before, after) >= _MIN_MOTIF_ERRORS)
 
 
-def _add_use(finding: Finding, model: Training, simulated: bool) -> None:
+def _add_use(finding: Finding, study: Study, model: Training, sample: str) -> None:
     if model.dorado_objections:
         finding.cautions.append(f"Dorado would not run it as poremark does: {'; '.join(model.dorado_objections)}.")
-    folder = PurePosixPath("models", identifier(model.published_as or model.basecaller), "model")
+    folder = shlex.quote(str(study.locations.of(model) / "model"))
     finding.command = (
         f"poremark-basecall {folder} pod5/ -o calls.bam"
         if model.dorado_objections
         else f"dorado basecaller {folder} pod5/ > calls.bam"
     )
-    if simulated:
+    if sample in study.simulated_samples:
         finding.cautions.append("This model knows only the simulated pore.")
     elif model.needs_dorado_0_9 and not model.dorado_objections:
         finding.cautions.append("Use Dorado 0.9.6 or earlier: later releases dropped this chemistry.")

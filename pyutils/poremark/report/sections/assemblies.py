@@ -1,18 +1,21 @@
 """Which basecaller to use for assemblies."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import pandas as pd
 
 from poremark.alignment.cigar import LARGE_GAP
+from poremark.comparison.assemblies import AssemblyComparison
 from poremark.comparison.pairs import Pair
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import CONSENSUS, PLAIN, Summary
-from poremark.formats.summaries import AssemblyScores, ReadScores
+from poremark.formats.summaries import AssemblyScores, GivenAssemblyScores, ReadScores
 from poremark.report import wording
 from poremark.report.citations import Citations
-from poremark.report.figures import Bars, Curves, Dots, Figure, Measure
+from poremark.report.error_sites import SAME_ASSEMBLY, SITES
+from poremark.report.figures import Bars, Curves, Dots, Figure, Link, Measure
 from poremark.report.findings import ASSEMBLIES, Finding, among_many, decision
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.pair_rows import gain_cells, paired_row
@@ -34,10 +37,10 @@ class Assemblies(Section):
     def tables(self) -> Tables:
         study = self.study
         return {
-            "consensus_accuracy": pd.DataFrame(accuracy_row(study, scores) for scores in study.assemblies()),
+            "consensus_accuracy": pd.DataFrame(accuracy_row(study, scores) for scores in study.featured()),
             "plain_consensus": pd.DataFrame(
                 row_of(scores, "scored_bases", "small_errors", "strand_disagreements")
-                | {"errors_per_mb": 1e6 * scores.small_error_rate}
+                | {"assembly": scores.kind, "errors_per_mb": 1e6 * scores.small_error_rate}
                 for scores in study.assemblies(stage=PLAIN)
             ),
             "paired_consensus": pd.DataFrame(
@@ -50,19 +53,21 @@ class Assemblies(Section):
         }
 
     def figures(self) -> list[Figure]:
+        kinds = "assembly" if self.study.of(GivenAssemblyScores) else "refined consensus"
         return [
             Dots(
                 id="consensus-accuracy",
-                title="Consensus accuracy",
+                title="Assembly accuracy",
                 guide="Ten more is ten times fewer small errors. Bars are 95% intervals; a triangle has no error, and"
                 " is drawn as if it had half of one.",
                 table="consensus_accuracy",
-                x=Measure("small_q_score", "Consensus Q, before polishing", "q", interval=True),
+                x=Measure("small_q_score", f"Q of the {kinds}", "q", interval=True),
             ),
             Dots(
                 id="paired-consensus",
                 title="Lead of the best, on the same bases",
-                guide="Extra errors where both cover the genome, in the plain consensus if there is one. Where a bar "
+                guide="Extra errors where both cover the genome, in the assemblies that decide the verdict. "
+                "Where a bar "
                 "reaches zero, the leader is not shown to be better.",
                 table="paired_consensus",
                 x=Measure("fewer_errors_per_mb", "More errors per Mb than {leader}", "count", interval=True, zero=True),
@@ -70,10 +75,11 @@ class Assemblies(Section):
             Bars(
                 id="plain-consensus",
                 title="Errors in a plain consensus",
-                guide="Every read votes alike here, as in the assemblers that labs run, so this consensus decides the"
-                " verdict.",
+                guide="Every read votes alike here, as in the assemblers that labs run. It decides the verdict, unless "
+                "your own assemblies do.",
                 table="plain_consensus",
                 x=Measure("errors_per_mb", "Small errors per Mb", "count"),
+                link=Link(SITES, SAME_ASSEMBLY),
             ),
             Bars(
                 id="strand-disagreements",
@@ -89,53 +95,51 @@ class Assemblies(Section):
                 guide="Each would pass for a SNP, so outbreak work needs this near zero. Those at Dcm sites are "
                 "included.",
                 table="consensus_accuracy",
-                x=Measure("substitutions", "Substitutions in the consensus", "count"),
+                x=Measure("substitutions", f"Substitutions in the {kinds}", "count"),
+                link=Link(SITES, SAME_ASSEMBLY, {"kind": "substitution"}),
             ),
             Curves(
                 id="consensus-release",
-                title="Consensus accuracy by release date",
+                title="Assembly accuracy by release date",
                 guide="A rise from left to right means that newer releases are better. A triangle has no error.",
                 table="consensus_accuracy",
                 points=True,
                 x=Measure("release_date", "Release date", "date"),
-                y=Measure("small_q_score", "Consensus Q", "q", interval=True),
+                y=Measure("small_q_score", f"Q of the {kinds}", "q", interval=True),
             ),
         ]
 
     def findings(self, sample: SampleComparison) -> Iterator[Finding]:
-        if any(scores.stage == CONSENSUS for scores in self.study.of(AssemblyScores, sample.name)):
+        if _attempted(self.study, sample):
             finding = _verdict(self.study, sample)
             finding.cautions = list(_cautions(self.study, sample))
             yield finding
 
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
-        ranking, built = sample.assemblies.ranking, sample.consensus.results.items()
+        ranking, column = sample.assemblies.ranking, partial(Column, topic=ASSEMBLIES)
         if sample.judged_plain:
             cells = {name: _plain_errors(scores) for name, scores in sample.assemblies.results.items()}
-            note = "The columns after the plain consensus are of the refined one."
-            yield Column("Plain consensus errors", cells, note, ranking)
-        note = f"Small errors and Q leave out gaps of {LARGE_GAP} bases or more, and are before polishing."
-        yield Column(
-            "Consensus Q", {name: _q_cell(s) for name, s in built}, note, None if sample.judged_plain else ranking
-        )
-        yield Column(
-            "Small errors",
-            {name: Cell.count(s.small_errors, f"in {wording.bases(s.scored_bases)}") for name, s in built},
-        )
-        yield Column("Bases in large gaps", {name: Cell.count(s.large_gap_bases) for name, s in built})
-        yield Column(
-            "Genome covered", {name: Cell(percent(s.reference_covered, 1), s.reference_covered) for name, s in built}
-        )
-        yield Column(
-            "Median of 10 kb pieces",
-            {name: Cell.identity(Estimate(s.median_identity or math.nan), 3) for name, s in built},
+            note = "Q and the counts beside it are of the refined consensus, before polishing."
+            yield column("Plain consensus errors", cells, note, ranking)
+
+        def each(cell: Callable[[AssemblyScores], Cell]) -> dict[str, Cell]:
+            return {scores.basecaller: cell(scores) for scores in self.study.featured(sample.name)}
+
+        title = "Assembly Q" if sample.judged_given else "Consensus Q"
+        note = f"Small errors and Q leave out gaps of {LARGE_GAP} bases or more."
+        yield column(title, each(_q_cell), note, None if sample.judged_plain else ranking)
+        yield column("Small errors", each(lambda s: Cell.count(s.small_errors, f"in {wording.bases(s.scored_bases)}")))
+        yield column("Bases in large gaps", each(lambda s: Cell.count(s.large_gap_bases)))
+        yield column("Genome covered", each(lambda s: Cell(percent(s.reference_covered, 1), s.reference_covered)))
+        yield column(
+            "Median of 10 kb pieces", each(lambda s: Cell.identity(Estimate(s.median_identity or math.nan), 3))
         )
 
     def methods(self, cite: Citations) -> Iterator[str]:
         study = self.study
-        if not study.assemblies(stage=None):
+        if not (study.assemblies(stage=None) or study.featured()):
             return
-        if "windows" in study.setting("consensus"):
+        if "windows" in study.setting("consensus") and study.assemblies():
             yield (
                 "Consensus sequences were built from read sequence alone, in windows placed on the reference, by "
                 f"partial-order alignment{cite('abpoa')} and refinement under a pair hidden Markov model (depth "
@@ -144,7 +148,7 @@ class Assemblies(Section):
             )
         if study.assemblies(stage=PLAIN):
             yield "A plain consensus, in which every read votes alike, was built from the same windows."
-        if "wick" in study.setting("consensus"):
+        if "wick" in study.setting("consensus") and study.assemblies():
             yield (
                 f"Consensus sequences were built after Wick et al.{cite('wick')}, from "
                 f"{every(study.setting('wick_repeats'))} shuffled repeats of read tiling and Racon{cite('racon')}."
@@ -165,6 +169,7 @@ def accuracy_row(study: Study, scores: AssemblyScores) -> Summary:
         "median_piece_identity": scores.median_identity,
         "reference_covered": scores.reference_covered,
         "release_date": study.release_dates.get(scores.basecaller),
+        "assembly": scores.kind,
     }
 
 
@@ -179,15 +184,27 @@ def _q_cell(scores: AssemblyScores) -> Cell:
     return Cell(_q(scores), -scores.small_error_rate, f"{scores.small_q_score_low:.1f}–{scores.small_q_score_high:.1f}")
 
 
+def _attempted(study: Study, sample: SampleComparison) -> list[AssemblyScores]:
+    """The user's assemblies and poremark's consensuses, even if they are empty."""
+    built = (scores for scores in study.of(AssemblyScores, sample.name) if scores.stage == CONSENSUS)
+    return [*study.of(GivenAssemblyScores, sample.name), *built]
+
+
+def _leader(study: Study, sample: SampleComparison) -> AssemblyScores:
+    return next(s for s in study.featured(sample.name) if s.basecaller == sample.assemblies.ranking.order[0])
+
+
 def _verdict(study: Study, sample: SampleComparison) -> Finding:
     ranking = sample.assemblies.ranking
     if not ranking.order:
-        return Finding(ASSEMBLIES, "Too few reads for a consensus", ["No stretch of the genome was scored."])
-    leader = sample.consensus.results[ranking.order[0]]
+        given = study.of(GivenAssemblyScores, sample.name)
+        headline = "No assembly aligns to the reference" if given else "Too few reads for a consensus"
+        return Finding(ASSEMBLIES, headline, ["No stretch of the genome was scored."])
+    leader = _leader(study, sample)
     if ranking.pairs:
         finding = decision(ASSEMBLIES, ranking)
         finding.sentences = [
-            *compared_assemblies(sample, ranking.closest),
+            *compared_assemblies(sample.assemblies, ranking.closest),
             *among_many(ranking),
             _level(sample, leader),
             *_other_ranking(sample),
@@ -221,8 +238,8 @@ def _alone(sample: SampleComparison, scores: AssemblyScores) -> Finding:
     return finding
 
 
-def compared_assemblies(sample: SampleComparison, pair: Pair) -> list[str]:
-    kinds = [_kind(sample, name) for name in (pair.first, pair.second)]
+def compared_assemblies(assemblies: AssemblyComparison, pair: Pair) -> list[str]:
+    kinds = [assemblies.results[name].kind for name in (pair.first, pair.second)]
     first, second = (
         f"the {kinds[0]} of {pair.first}",
         f"{'that' if kinds[0] == kinds[1] else 'the ' + kinds[1]} of {pair.second}",
@@ -236,13 +253,7 @@ def compared_assemblies(sample: SampleComparison, pair: Pair) -> list[str]:
         sentences = [f"{where}, {first} has {wording.error_change(pair)} than {second}: {counts}."]
     else:
         sentences = [f"{where}, neither {first} nor {second} has an error."]
-    return [*sentences, *_beside_the_pair(pair, sample.assemblies.strain_differences)]
-
-
-def _kind(sample: SampleComparison, name: str) -> str:
-    if sample.assemblies.results[name].stage == PLAIN:
-        return "plain consensus"
-    return "assembly" if sample.judged_plain else "consensus"
+    return [*sentences, *_beside_the_pair(pair, assemblies.strain_differences)]
 
 
 def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
@@ -256,8 +267,7 @@ def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
 
 
 def _level(sample: SampleComparison, scores: AssemblyScores) -> str:
-    kind = _kind(sample, scores.basecaller)
-    whose = "The refined consensus" if kind == "plain consensus" else f"The whole {kind}"
+    whose = "The refined consensus" if sample.judged_plain else f"The whole {scores.kind}"
     errors = f"{counted(scores.small_errors, 'small error')} in {wording.bases(scores.scored_bases)}"
     return f"{whose} of {scores.basecaller} has {errors} ({_q(scores)})."
 
@@ -285,11 +295,16 @@ def _other_ranking(sample: SampleComparison) -> Iterator[str]:
 
 
 def _beside_the_errors(study: Study, leader: AssemblyScores) -> Iterator[str]:
+    if isinstance(leader, GivenAssemblyScores):
+        return
     if leader.extra_copy_bases:
         yield f"Another {wording.bases(leader.extra_copy_bases)} are extra copies or overlaps, and are not scored."
     if polished := [scores for scores in study.polished(leader.sample) if scores.basecaller == leader.basecaller]:
         polished.sort(key=lambda scores: scores.small_error_rate)
-        yield f"Small errors once polished: {listed([f'{s.small_errors:,} after {s.stage}' for s in polished])}."
+        yield (
+            "Polishing leaves it with these small errors: "
+            f"{listed([f'{s.small_errors:,} after {s.stage}' for s in polished])}."
+        )
 
 
 def _q(scores: AssemblyScores) -> str:
@@ -298,20 +313,36 @@ def _q(scores: AssemblyScores) -> str:
 
 def _cautions(study: Study, sample: SampleComparison) -> Iterator[str]:
     depths = [study.depth(scores) for scores in study.of(ReadScores, sample.name)]
-    if depths and max(depths) < THIN_DEPTH:
+    if depths and max(depths) < THIN_DEPTH and not sample.judged_given:
         depth = f"{max(depths):.1f}" if max(depths) >= 0.1 else "under 0.1"
         yield f"Thin depth: {depth}× on average over the tested genome, where a consensus needs {THIN_DEPTH}× or more."
-    if not (order := sample.assemblies.ranking.order):
+    if not sample.assemblies.ranking.order:
         return
-    built = study.of(AssemblyScores, sample.name)
-    if empty := [scores.basecaller for scores in built if scores.stage == CONSENSUS and not scores.scored_bases]:
-        yield f"No consensus could be built from {listed(empty)}."
-    leader = sample.consensus.results[order[0]]
+    yield from _left_out(study, sample)
+    leader = _leader(study, sample)
     if leader.reference_covered < _LOW_COVERAGE:
         covered = share(leader.reference_covered)
-        yield f"The consensus of {leader.basecaller} covers {covered} of the tested genome; the rest is not scored."
+        yield f"The {leader.kind} of {leader.basecaller} covers {covered} of the tested genome; the rest is not scored."
     elif leader.scored_bases < _SMALL_GENOME:
         yield f"Only {wording.bases(leader.scored_bases)} of genome were scored."
     if leader.large_gap_bases:
         gaps = wording.bases(leader.large_gap_bases)
-        yield f"Q leaves out {gaps} of large gaps or unaligned sequence in the consensus of {leader.basecaller}."
+        yield f"Q leaves out {gaps} of large gaps or unaligned sequence in the {leader.kind} of {leader.basecaller}."
+
+
+def _left_out(study: Study, sample: SampleComparison) -> Iterator[str]:
+    """The assemblies that take no part in the verdict, and why."""
+    given, ranked = study.of(GivenAssemblyScores, sample.name), sample.assemblies.results
+    if unaligned := [f"the {scores.kind} of {scores.basecaller}" for scores in given if not scores.scored_bases]:
+        yield f"Nothing aligns to the reference in {listed(unaligned)}."
+    if sample.judged_given:
+        called = {*sample.reads.figures, *sample.built.results} - {scores.basecaller for scores in given}
+        if called:
+            yield f"This verdict leaves out {listed(sorted(called))}, for which no assembly was given."
+        if len({scores.stage for scores in ranked.values()}) > 1:
+            yield "The assemblies were made in different ways, so the difference may lie in that and not in the calls."
+        return
+    if any(scores.scored_bases for scores in given):
+        yield "Only one basecaller has an assembly of yours, so poremark's own consensus decides."
+    if empty := [s.basecaller for s in _attempted(study, sample) if s not in given and not s.scored_bases]:
+        yield f"No consensus could be built from {listed(empty)}."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from poremark import __version__
+from poremark.formats.call_headers import CallOrigin
 from poremark.formats.results import Summary
 from poremark.formats.summaries import ReadScores
 from poremark.report.citations import Citations
@@ -32,7 +33,7 @@ class Calling(Section):
                 for name, speed in called.items()
             )
             yield f"Signal was basecalled with {every(described)}."
-        if given := {scores.basecaller for scores in study.of(ReadScores)} - called.keys():
+        if given := {_described(scores) for scores in study.of(ReadScores) if scores.basecaller not in called}:
             yield f"The calls of {every(given)} were supplied as files."
 
     def provenance(self) -> dict[str, list[Summary]]:
@@ -44,4 +45,14 @@ class Calling(Section):
                 arguments = " ".join(plan.args) if plan and plan.args else None
                 row = {"basecaller": scores.basecaller, **fields_of(scores.speed, *_RECORDED), "arguments": arguments}
                 rows.append(row | fields_of(plan, "container"))
+            elif scores.origin and scores.origin != CallOrigin():
+                rows.append({"basecaller": scores.basecaller, **fields_of(scores.origin, "tool", "version", "model")})
         return {"basecallers": rows}
+
+
+def _described(scores: ReadScores) -> str:
+    """A set of imported calls, with what their own headers say made them."""
+    origin = scores.origin or CallOrigin()
+    tool = " ".join(filter(None, (origin.tool, origin.version)))
+    stated = ", ".join(filter(None, (tool, origin.model and f"model {origin.model}")))
+    return scores.basecaller + f" ({stated})" * bool(stated)

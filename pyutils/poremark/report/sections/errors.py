@@ -1,5 +1,6 @@
 """What kinds of error the basecallers make, and what the best one still gets wrong."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -8,21 +9,22 @@ import pandas as pd
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import Summary
 from poremark.formats.summaries import AssemblyScores, ReadScores
-from poremark.report.figures import Bars, Curves, Dots, Figure, Matrix, Measure
+from poremark.report.error_sites import SAME_ASSEMBLY, SITES
+from poremark.report.figures import Bars, Curves, Dots, Figure, Link, Matrix, Measure
 from poremark.report.findings import Finding
 from poremark.report.section import Section, Tables
 from poremark.report.sections.assemblies import TELLING_CONSENSUS
 from poremark.report.study import LABELS, row_of, stacked
 from poremark.report.wording import CLASS_NAMES, counted, listed, share
 
-_MIN_RUNS = 20
+_MIN_RUNS, _LEAST_MOTIF_ERRORS = 20, 5
 
 
 class Errors(Section):
     title = "Errors"
 
     def tables(self) -> Tables:
-        reads, built = self.study.of(ReadScores), self.study.assemblies()
+        reads, built = self.study.of(ReadScores), self.study.featured()
         return {
             "read_error_classes": _classes(reads, "errors_per_100_bases", 100),
             "consensus_error_classes": _classes(built, "errors_per_mb", 1e6),
@@ -44,11 +46,12 @@ class Errors(Section):
             ),
             Bars(
                 id="consensus-classes",
-                title="Consensus errors by class",
+                title="Assembly errors by class",
                 guide="Shorter is better. A large Dcm share points to methylation that the model has not learned.",
                 table="consensus_error_classes",
                 series="error_class",
                 x=Measure("errors_per_mb", "Small errors per Mb", "count"),
+                link=Link(SITES, SAME_ASSEMBLY | {"error_class": "error_class"}),
             ),
             Curves(
                 id="homopolymers",
@@ -67,16 +70,19 @@ class Errors(Section):
                 table="discovered_motifs",
                 series="basecaller",
                 rows="motif",
-                x=Measure("enrichment", "Error rate over the background", "times", zero=True),
+                x=Measure("enrichment", "Read error rate over the background", "times", zero=True),
             ),
             Matrix(
                 id="known-motifs",
-                title="Consensus errors at methylation motifs",
-                guide="The error rate within the motif over that everywhere. Near 1× is no effect; a few errors make "
-                "this noisy.",
+                title="Assembly errors at methylation motifs",
+                guide="Near 1× is no effect. Brackets mark a value that rests on too few errors to tell it "
+                "from chance.",
                 table="known_motifs",
                 columns="name",
-                value=Measure("enrichment", "", "times"),
+                value=Measure("enrichment", "Error rate over that everywhere", "times"),
+                sure="beyond_chance",
+                count=Measure("errors", "error"),
+                link=Link(SITES, SAME_ASSEMBLY | {"motifs": "name"}),
                 darkest=8,
             ),
             Matrix(
@@ -87,13 +93,13 @@ class Errors(Section):
                 table="read_substitutions",
                 wide=True,
                 columns="change",
-                value=Measure("rate", "", "percent"),
+                value=Measure("rate", "Share of the true bases", "percent"),
             ),
         ]
 
     def findings(self, sample: SampleComparison) -> Iterator[Finding]:
         reads = [sample.reads.reads.results[name] for name in sample.reads.ranking.order[:1]]
-        built = [sample.consensus.results[name] for name in sample.assemblies.ranking.order[:1]]
+        built = [s for s in self.study.featured(sample.name) if s.basecaller == sample.assemblies.ranking.order[0]]
         if reads and built and built[0].scored_bases < TELLING_CONSENSUS:
             built = []
         candidates: list[AssemblyScores | ReadScores] = [*built, *reads]
@@ -109,7 +115,9 @@ class Errors(Section):
 
 def motifs_of(scores: ReadScores) -> list[str]:
     """Those that were found in the errors of the reads, each with how much it raises them."""
-    return [f"{row.motif} ({row.enrichment:.1f}×)" for row in stacked([scores], "motifs").itertuples()]
+    return [
+        f"{row.motif} ({row.enrichment:.1f} times the usual rate)" for row in stacked([scores], "motifs").itertuples()
+    ]
 
 
 def _commonest(scores: AssemblyScores | ReadScores) -> list[tuple[str, int]]:
@@ -117,20 +125,23 @@ def _commonest(scores: AssemblyScores | ReadScores) -> list[tuple[str, int]]:
 
 
 def _largest_classes(scores: AssemblyScores | ReadScores) -> Iterator[str]:
-    where = "consensus" if isinstance(scores, AssemblyScores) else "read"
+    where = f"errors in the {scores.kind}" if isinstance(scores, AssemblyScores) else "read errors"
     parts = [f"{share(count / scores.small_errors)} are {_plural(name)}" for name, count in _commonest(scores)]
-    yield f"Of the {where} errors of {scores.basecaller}, {listed(parts)}."
+    yield f"Of the {where} of {scores.basecaller}, {listed(parts)}."
     if isinstance(scores, AssemblyScores):
-        yield f"That consensus has {counted(scores.substitutions, 'false substitution')}."
+        yield f"It has {counted(scores.substitutions, 'false SNP') if scores.substitutions else 'no false SNP'}."
 
 
 def _plural(error_class: str) -> str:
+    if error_class.startswith("other_"):
+        return f"{error_class.removeprefix('other_')}s outside homopolymers"
     return "errors at Dcm sites" if error_class == "dcm" else f"{CLASS_NAMES[error_class]}s"
 
 
 def _classes(results: Sequence[AssemblyScores | ReadScores], rate: str, per: float) -> pd.DataFrame:
     return pd.DataFrame(
         {**row_of(scores), "error_class": name, "small_errors": count, rate: per * count / scores.scored_bases}
+        | ({"assembly": scores.kind} if isinstance(scores, AssemblyScores) else {})
         for scores in results
         if scores.scored_bases
         for name, count in scores.small_errors_by_class.items()
@@ -139,7 +150,11 @@ def _classes(results: Sequence[AssemblyScores | ReadScores], rate: str, per: flo
 
 def _motif_rows(scores: AssemblyScores) -> Iterator[Summary]:
     for name, enrichment in scores.motif_enrichment.items():
-        yield {**row_of(scores), "name": name, **scores.errors_by_motif[name].model_dump(), "enrichment": enrichment}
+        counts = scores.errors_by_motif[name]
+        expected = counts.bases * scores.errors / scores.scored_bases
+        sure = counts.errors >= _LEAST_MOTIF_ERRORS and abs(counts.errors - expected) > 3 * math.sqrt(expected)
+        row = {**row_of(scores), "name": name, **counts.model_dump(), "enrichment": enrichment}
+        yield row | {"beyond_chance": sure, "assembly": scores.kind}
 
 
 def _substitutions(counts: pd.DataFrame) -> pd.DataFrame:

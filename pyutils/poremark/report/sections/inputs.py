@@ -1,13 +1,12 @@
-"""The reads that went in: which were tested, which were left out, and under which barcodes."""
+"""The reads that went in: which were tested, and which were left out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import Summary
-from poremark.formats.step_summaries import BarcodeCounts
 from poremark.formats.summaries import ReadScores, Selection
 from poremark.report.citations import Citations
 from poremark.report.figures import Bars, Figure, Measure
@@ -23,7 +22,7 @@ class Inputs(Section):
     title = "Inputs"
 
     def tables(self) -> Tables:
-        return {"read_funnel": pd.DataFrame(_read_funnel(self.study)), "barcodes": pd.DataFrame(_barcodes(self.study))}
+        return {"read_funnel": pd.DataFrame(_read_funnel(self.study))}
 
     def figures(self) -> list[Figure]:
         return [
@@ -35,16 +34,6 @@ class Inputs(Section):
                 overall=True,
                 series="fate",
                 rows="sample",
-                x=Measure("reads", "Reads", "count"),
-            ),
-            Bars(
-                id="barcodes",
-                title="Reads by barcode",
-                guide="Reads under a barcode that you did not use show how often one is misassigned.",
-                table="barcodes",
-                overall=True,
-                series="run",
-                rows="barcode",
                 x=Measure("reads", "Reads", "count"),
             ),
         ]
@@ -86,13 +75,3 @@ def _read_funnel(study: Study) -> Iterator[Summary]:
         fates = {"test": selection.test_reads, "train": selection.train_reads, "validation": selection.validation_reads}
         fates |= {f"removed: {rule}": count for rule, count in selection.removed.items()}
         yield from ({"sample": name, "fate": fate, "reads": count} for fate, count in fates.items() if count)
-
-
-def _barcodes(study: Study) -> Iterator[Summary]:
-    # Separate runs of the pipeline may have cut the same signal into different shards; each gives a whole count.
-    totals: dict[tuple[str, object], Counter[str]] = defaultdict(Counter)
-    for shard in study.of(BarcodeCounts):
-        totals[shard.run, shard.run_folder if len(study.runs) > 1 else None].update(shard.counts)
-    fullest = {run: counts for (run, _), counts in sorted(totals.items(), key=lambda item: item[1].total())}
-    for run, counts in sorted(fullest.items()):
-        yield from ({"run": run, "barcode": barcode, "reads": counts[barcode]} for barcode in sorted(counts))

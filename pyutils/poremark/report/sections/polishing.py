@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import pandas as pd
 
@@ -81,7 +80,7 @@ class Polishers(Section):
 
 def _changes(draft: AssemblyScores, polished: AssemblyScores) -> Summary:
     """Small errors before and after, where both assemblies cover the reference."""
-    uncovered = _uncovered(draft.folder) | _uncovered(polished.folder)
+    uncovered = Regions(draft.regions("missing_reference") + polished.regions("missing_reference"))
     before, after = (_small_errors(scores, uncovered) for scores in (draft, polished))
     return {
         **row_of(draft),
@@ -91,11 +90,6 @@ def _changes(draft: AssemblyScores, polished: AssemblyScores) -> Summary:
         "added": (after - before).total(),
         "errors_after": after.total(),
     }
-
-
-def _uncovered(folder: Path) -> Regions:
-    lines = (folder / "missing_reference.bed").read_text(encoding="utf-8").splitlines()
-    return Regions((contig, int(start), int(end)) for contig, start, end in (line.split("\t") for line in lines))
 
 
 def _small_errors(scores: AssemblyScores, uncovered: Regions) -> Counter[tuple[object, ...]]:

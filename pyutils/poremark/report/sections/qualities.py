@@ -36,7 +36,7 @@ class Qualities(Section):
                 guide="What each basecaller claims, recomputed one way for all. It is not a measure of accuracy.",
                 table="quality_distribution",
                 x=Measure("start", "Reported mean quality", "scaled"),
-                y=Measure("reads"),
+                y=Measure("reads", "reads", "count"),
             ),
             Curves(
                 id="quality-by-read",

@@ -1,5 +1,6 @@
 """Which basecaller to use for reads."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
@@ -13,13 +14,13 @@ from poremark.formats.summaries import DuplexScores, ReadScores
 from poremark.report import wording
 from poremark.report.citations import Citations
 from poremark.report.distributions import distributions
-from poremark.report.figures import Bars, Curves, Dots, Figure, Listing, Lookup, Matrix, Measure, Ridges
+from poremark.report.figures import Bars, Curves, Dots, Figure, Listing, Lookup, Measure, Ridges
 from poremark.report.findings import READS, Finding, among_many, decision
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.pair_rows import gain_cells, paired_row
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study, fields_of, row_of, with_intervals
-from poremark.report.wording import HEADLINE_TITLES, counted, every, listed, percent
+from poremark.report.wording import HEADLINE_TITLES, counted, every, listed
 
 _MEASURES = {BY_ERRORS: "read accuracy", "median": "median identity", "mean": "mean accuracy"}
 _FEW_READS = 100
@@ -85,7 +86,7 @@ class Reads(Section):
                 "0.5% at each end.",
                 table="identity_distribution",
                 x=Measure("start", "Read identity", "scaled"),
-                y=Measure("reads"),
+                y=Measure("reads", "reads", "count"),
             ),
             Ridges(
                 id="read-lengths",
@@ -94,19 +95,8 @@ class Reads(Section):
                 "long.",
                 table="read_lengths",
                 x=Measure("start", "Read length, in bases", "amount", log=True),
-                y=Measure("reads"),
+                y=Measure("reads", "reads", "count"),
                 tick=Lookup("read_yield", "n50", "N50"),
-            ),
-            Matrix(
-                id="sample-matrix",
-                title="Every sample by every model",
-                guide=f"{headline}. Within a sample, darker is better.",
-                table="read_accuracy",
-                overall=True,
-                needs="sample",
-                columns="sample",
-                value=Measure("identity", "", "identity"),
-                shade="column",
             ),
             Listing(
                 id="duplex",
@@ -228,9 +218,9 @@ def _alone(reads: ReadComparison, name: str) -> Finding:
     level = reads.figures[name].level
     interval = "There is no interval"
     if level.low is not None:
-        interval = f"The 95% interval is {percent(level.low)} to {percent(level.high)}"
+        interval = f"The 95% interval is {wording.identity(level.low)} to {wording.identity(level.high)}"
     sentences = [f"{interval}, from {counted(reads.placed_reads, 'read')}.", "No other basecaller was scored."]
-    return Finding(READS, f"{name} has a {_MEASURES[reads.headline]} of {percent(level.value)}", sentences)
+    return Finding(READS, f"{name} has a {_MEASURES[reads.headline]} of {wording.identity(level.value)}", sentences)
 
 
 def compared_reads(reads: ReadComparison, pair: Pair, noun: str = "read") -> list[str]:
@@ -240,7 +230,7 @@ def compared_reads(reads: ReadComparison, pair: Pair, noun: str = "read") -> lis
         amounts = wording.listed([wording.bases(bases) for bases in pair.delivered])
         return [*sentences, f"{pair.first} and {pair.second} deliver {amounts}, with too little in common to compare."]
     where = f"the same {wording.bases(pair.bases)} of " if reads.reads.has_stretches else "the same "
-    first, second = (wording.accuracy(errors, pair.bases) for errors in pair.errors)
+    first, second = (wording.identity(1 - errors / pair.bases) for errors in pair.errors)
     return [
         *sentences,
         f"On {where}{counted(pair.units, noun)}, {pair.first} makes {wording.errors_and_yield(pair, pair.second)}.",
@@ -249,22 +239,25 @@ def compared_reads(reads: ReadComparison, pair: Pair, noun: str = "read") -> lis
 
 
 def _by_paper_measure(reads: ReadComparison, pair: Pair) -> str:
-    first, second = (percent(reads.figures[name].level.value) for name in (pair.first, pair.second))
+    first, second = (wording.identity(reads.figures[name].level.value) for name in (pair.first, pair.second))
+    levels = f"{pair.first} has a {_MEASURES[reads.headline]} of {first}, and {pair.second} of {second}."
+    if math.isnan(pair.gain.value):
+        return levels
     return (
-        f"{pair.first} has a {_MEASURES[reads.headline]} of {first} and {pair.second} of {second}; read for read, "
-        f"the difference is {wording.points(pair.gain)}."
+        f"{levels} The verdict compares each read with itself: there, the identity with {pair.first} is "
+        f"{'typically' if reads.headline == 'median' else 'on average'} {wording.points(pair.gain)}."
     )
 
 
 def _cautions(reads: ReadComparison, results: Sequence[ReadScores]) -> Iterator[str]:
     if reads.placed_reads < _FEW_READS:
-        yield f"Only {counted(reads.placed_reads, 'read')}: they may not represent the run."
+        yield f"This rests on only {counted(reads.placed_reads, 'read')}, which may not represent the run."
     lost = [f"{name} ({figures.lost_reads:,})" for name, figures in reads.figures.items() if figures.lost_reads]
     if lost and reads.headline != BY_ERRORS:
         counting = (
             "count as identity 0" if reads.headline == "median" else "are left out of the mean, which flatters it"
         )
-        yield f"Reads without an aligned call, of {reads.placed_reads:,}: {listed(lost)}. They {counting}."
+        yield f"Of the {reads.placed_reads:,} reads, some have no aligned call from {listed(lost)}. They {counting}."
         if len(lost) == len(results) > 1:
             yield "If a basecaller split reads and its file lost their parents' names, give its BAM instead."
     if any(scores.missing_reads and scores.ignored_calls for scores in results):

@@ -9,6 +9,7 @@ from poremark.report.figures import Bars, Curves, Figure, Measure
 from poremark.report.findings import Finding
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.section import Section
+from poremark.report.sections.cost import COST
 from poremark.report.wording import HEADLINE_TITLES, amount, counted
 
 _ALIKE = 1.25
@@ -16,7 +17,7 @@ _SHORT_TASK_SECONDS = 60
 
 
 class Speed(Section):
-    title = "Speed"
+    title = COST
 
     def figures(self) -> list[Figure]:
         headline = HEADLINE_TITLES[self.study.headline]

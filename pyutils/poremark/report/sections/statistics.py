@@ -22,7 +22,10 @@ class Statistics(Section):
             yield from self._read_comparison()
         if assembly_pairs:
             kinds = every(
-                "plain consensus" if s.judged_plain else "consensus" for s in samples if s.assemblies.ranking.pairs
+                s.kind
+                for sample in samples
+                if sample.assemblies.ranking.pairs
+                for s in sample.assemblies.results.values()
             )
             yield (
                 f"Assemblies were compared by the errors of the {kinds} on the reference bases that both covered. "

@@ -42,7 +42,7 @@ class ModelTraining(Section):
                 table="trained_models",
                 overall=True,
                 columns="sample",
-                value=Measure("fewer_errors", "", "share", interval=True),
+                value=Measure("fewer_errors", "Read errors removed", "share", interval=True),
                 shade="signed",
                 star="inside_group",
             ),
@@ -63,8 +63,7 @@ class ModelTraining(Section):
             Curves(
                 id="training-identity",
                 title="Validation identity during training",
-                guide="These reads chose the checkpoint, so they flatter it. Upright dotted lines, if any, end a "
-                "subset.",
+                guide="These reads chose the checkpoint, so they flatter it.",
                 table="training_curves",
                 overall=True,
                 boundaries="subset",
@@ -74,24 +73,24 @@ class ModelTraining(Section):
             Curves(
                 id="training-loss",
                 title="Loss during training",
-                guide="Solid is validation and dashed is training. If solid rises while dashed falls, the model is "
-                "overfitting.",
+                guide="If the validation loss rises while the training loss falls, the model is overfitting.",
                 table="training_curves",
                 overall=True,
                 boundaries="subset",
                 dashed_column="training_loss",
+                styles=("validation", "training"),
                 x=Measure("chunks_seen", "Chunks seen", "amount"),
                 y=Measure("validation_loss", "Loss", "number"),
             ),
             Curves(
                 id="calibration",
                 title="Calibration before and after",
-                guide="Dashed is before refitting and solid after, on the validation chunks. Honest qualities follow "
-                "the diagonal.",
+                guide="These are the validation chunks. Honest qualities follow the diagonal.",
                 table="calibration",
                 overall=True,
                 diagonal=True,
                 dashed_rows=("stage", "before"),
+                styles=("after refitting", "before"),
                 x=Measure("reported_quality", "Reported quality", "q"),
                 y=Measure("observed_quality", "Observed quality", "q"),
             ),

@@ -78,7 +78,8 @@ class Truth(Section):
                 "count as errors and every identity is too low."
             )
         if topic == ASSEMBLIES and (order := sample.assemblies.ranking.order):
-            yield from _about_truth(sample.consensus.results[order[0]], len(order) > 1, self._suspects[sample.name])
+            leader = next(scores for scores in self.study.featured(sample.name) if scores.basecaller == order[0])
+            yield from _about_truth(leader, len(order) > 1, self._suspects[sample.name])
 
     def methods(self, cite: Citations) -> Iterator[str]:
         for truth in self.study.of(AssembledTruth):
@@ -87,13 +88,17 @@ class Truth(Section):
 
     @cached_property
     def _suspects(self) -> dict[str, pd.DataFrame]:
-        return {name: _shared_errors(sample) for name, sample in self.study.samples.items()}
+        return {name: _shared_errors(sample, self.study.featured(name)) for name, sample in self.study.samples.items()}
 
     def _is_unchecked(self, sample: str) -> bool:
         study = self.study
         own = study.simulated_samples + [name for truth in study.of(AssembledTruth) for name in truth.samples]
-        checked = any(scores.scored_bases >= TELLING_CONSENSUS for scores in study.assemblies(sample))
-        return sample not in own and not checked and max(map(study.depth, study.of(ReadScores, sample))) < THIN_DEPTH
+        checked = any(scores.scored_bases >= TELLING_CONSENSUS for scores in study.featured(sample))
+        return (
+            sample not in own
+            and not checked
+            and max(map(study.depth, study.of(ReadScores, sample)), default=THIN_DEPTH) < THIN_DEPTH
+        )
 
 
 def _truths(study: Study) -> Iterator[Summary]:
@@ -110,9 +115,8 @@ def _truths(study: Study) -> Iterator[Summary]:
         }
 
 
-def _shared_errors(sample: SampleComparison) -> pd.DataFrame:
+def _shared_errors(sample: SampleComparison, built: list[AssemblyScores]) -> pd.DataFrame:
     """Errors that the consensus of every basecaller has, if there are two or more. Stronger evidence is first."""
-    built = list(sample.consensus.results.values())
     if len(built) < 2:
         return pd.DataFrame()
     shared = _numbered(built[0])

@@ -1,72 +1,15 @@
 "use strict";
-// Each kind of figure in figures.py, as Plotly's traces and layout.
-// `view` gives the scale, the width, each basecaller's style, and the sample's rows of other tables.
+// The kinds of figure in figures.py, each as Plotly's traces and layout.
+// A mark's `customdata` is its row, so that a click can lead to the errors behind it.
 
-const INK = "#17212b", MUTED = "#566371", GRID = "#e9edf1";
-const SYMBOLS = ["circle", "square", "diamond", "cross", "x", "star", "pentagon"];
+const SYMBOLS = ["circle", "square", "diamond", "cross", "x", "star", "hourglass", "pentagon", "bowtie", "hexagram"];
 const CLASS_COLOURS = ["#aa3377", "#ccbb44", "#efe3a0", "#4477aa", "#a5cde8", "#8a949e"];
 const KEPT_COLOURS = ["#334e68", "#7c9cb8", "#c2d4e3"];
 const REMOVED_COLOURS = ["#ee8866", "#aa3377", "#ccbb44", "#ffaabb", "#997700", "#bbbbbb"];
+const BAND_COLOUR = "#e3ebf3", MANY = 8;
 
-const distinct = (rows, column) => [...new Set(rows.map((row) => row[column]))];
-const where = (rows, column, value) => rows.filter((row) => row[column] === value);
 const isErrorFree = (row) => row.error_free === "True";
-const extent = (values) => values.reduce(([low, high], value) => [Math.min(low, value), Math.max(high, value)], [Infinity, -Infinity]);
-
-// The middle goes, since the names of models tend to differ at their ends.
-function shortened(name, most) {
-  const letters = [...name], half = Math.floor(most / 2);
-  return literal(letters.length > most ? `${letters.slice(0, half - 1).join("")}…${letters.slice(-half).join("")}` : name);
-}
-
-// Round numbers for a logarithmic axis: the fewest kinds that put three within its range.
-function logTicks(axis, [low, high]) {
-  const powers = Array.from({ length: 13 }, (_, power) => 10 ** power);
-  const choices = [[1], [1, 2, 5], [1, 1.5, 2, 3, 5, 7], [1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 4, 5, 6, 7, 8, 9]]
-    .map((steps) => powers.flatMap((power) => steps.map((step) => step * power)));
-  const tickvals = choices.find((ticks) => ticks.filter((tick) => tick >= low && tick <= high).length >= 3) ?? choices.at(-1);
-  return { type: "log", tickvals, ticktext: tickvals.map(axis.text) };
-}
-
-function valueAxis(axis, range) {
-  const ticks = axis.log ? logTicks(axis, range) : {};
-  return {
-    title: { text: literal(axis.title ?? ""), standoff: 8, font: { size: 12 } },
-    gridcolor: GRID, automargin: true, tickangle: 0, nticks: 7, separatethousands: true, exponentformat: "none",
-    zeroline: Boolean(axis.zero), zerolinecolor: MUTED, rangemode: axis.zero ? "tozero" : "normal",
-    ...axis.axis, ...ticks,
-  };
-}
-
-function nameAxis(names, view) {
-  return {
-    tickvals: names.map((_, index) => index), ticktext: names.map((name) => shortened(name, view.width < 450 ? 16 : 30)),
-    range: [names.length - 0.5, -0.5], showgrid: false, zeroline: false, automargin: true, fixedrange: true,
-    tickfont: { color: INK }, ticklabelstandoff: 6,
-  };
-}
-
-function rowNames(figure, rows, view) {
-  const column = figure.rows ?? "basecaller";
-  return [column, column === "basecaller" ? view.ranked(distinct(rows, column)) : distinct(rows, column)];
-}
-
-// A legend below the axis needs room, which Plotly would take from the plot.
-function layout(height, view, traces, parts) {
-  const names = traces.filter((trace) => trace.name && trace.showlegend !== false).map((trace) => trace.name);
-  const entries = names.map((name) => 46 + 6.4 * name.length), room = view.width - 20;
-  const inOneRow = entries.reduce((sum, entry) => sum + entry, 0) <= room;
-  const legendRows = inOneRow ? 1 : Math.ceil(names.length / Math.max(1, Math.floor(room / Math.max(...entries))));
-  const legendHeight = names.length ? 8 + 19 * legendRows : 0;
-  return {
-    width: view.width, height: Math.max(height + 56 + legendHeight, view.leastHeight), margin: { l: 10, r: 18, t: 10, b: 46 + legendHeight },
-    font: { family: "system-ui, -apple-system, Segoe UI, Helvetica, Arial, sans-serif", size: 12, color: MUTED },
-    hovermode: "closest", hoverlabel: { bgcolor: "#fff", bordercolor: MUTED, font: { color: INK }, align: "left" },
-    dragmode: view.touch ? false : "zoom", showlegend: names.length > 0,
-    legend: { orientation: "h", traceorder: "normal", xref: "container", x: 0, yref: "container", y: 0, yanchor: "bottom", itemsizing: names.length && traces[0].mode === "lines+markers" ? "trace" : "constant", maxheight: legendHeight + 30 },
-    ...parts, xaxis: { ...parts.xaxis, nticks: view.width < 450 ? 4 : 7 },
-  };
-}
+const errorFreeKey = (rows, symbol) => (rows.some(isErrorFree) ? [keyEntry("no error", { marker: { symbol, color: MUTED, size: 10 } })] : []);
 
 function whiskers(axis, rows, color) {
   if (!axis.interval) return undefined;
@@ -81,42 +24,48 @@ function reading(axis, row, withInterval = true) {
   return `${literal(axis.text(row[axis.column]))}${interval}`;
 }
 
-const hover = (lines) => ({ hoverinfo: "text", hovertext: lines });
-
 function dots(figure, rows, view) {
-  const x = measure({ ...figure.x, title: figure.x.title.replace("{leader}", () => rows[0].leader) }, view.scale);
-  const [column, names] = rowNames(figure, rows, view);
-  const series = figure.series ? distinct(rows, figure.series) : [null];
+  const x = measure({ ...figure.x, title: figure.x.title.replace("{leader}", () => (distinct(rows, "leader").length > 1 ? "the leader" : view.label(rows[0].leader))) }, view.scale);
+  const [column, names] = rowNames(figure, rows, view), side = sideNames(names, view);
+  const series = figure.series === "basecaller" ? view.ranked(distinct(rows, "basecaller")) : figure.series ? distinct(rows, figure.series) : [null];
   const staged = figure.series && figure.series !== "basecaller";
-  const traces = rows.map((row) => {
-    const place = series.indexOf(row[figure.series] ?? null), style = view.style(row.basecaller);
-    const unsure = x.interval && !row[`${x.column}_low`];
-    const symbol = (staged ? SYMBOLS[place % SYMBOLS.length] : style.symbol) + (unsure ? "-open" : "");
+  const marks = Map.groupBy(rows, (row) => JSON.stringify([row.basecaller, row[figure.series]]));
+  const traces = [...marks.values()].map((own) => {
+    const place = series.indexOf(own[0][figure.series] ?? null), style = view.style(own[0].basecaller);
+    const unsure = (row) => x.interval && !row[`${x.column}_low`];
+    const symbol = (row) => (isErrorFree(row) ? "triangle-right" : (staged ? SYMBOLS[place % SYMBOLS.length] : style.symbol) + (unsure(row) ? "-open" : ""));
+    const numbered = !staged && series.length > MANY;
     return {
-      x: [x.place(row[x.column])], y: [names.indexOf(row[column]) + (0.7 * (place - (series.length - 1) / 2)) / series.length],
-      mode: figure.series ? "markers" : "markers+text", text: [reading(x, row, false) + (unsure ? ", no interval" : "")], textposition: "top center", textfont: { size: 11, color: INK },
-      marker: { color: style.color, size: 10, symbol: isErrorFree(row) ? "triangle-right" : symbol }, cliponaxis: false,
-      error_x: whiskers(x, [row], style.color), showlegend: false, legendgroup: String(place),
-      ...hover([`${literal([row[column], row[figure.series]].filter(Boolean).join(", "))}<br>${reading(x, row)}`]),
+      x: own.map((row) => x.place(row[x.column])), y: own.map((row) => names.indexOf(row[column]) + (0.8 * (place - (series.length - 1) / 2)) / series.length),
+      mode: figure.series && !numbered ? "markers" : "markers+text", textposition: numbered ? "middle right" : "top center", textfont: { size: 11, color: INK },
+      text: own.map((row) => (numbered ? style.number : reading(x, row, false) + (unsure(row) ? ", no interval" : ""))),
+      marker: { color: style.color, size: 10, symbol: own.map(symbol) }, cliponaxis: false, customdata: own,
+      error_x: whiskers(x, own, style.color), showlegend: false, legendgroup: String(place),
+      ...hover(own.map((row) => `${literal([row[column], row[figure.series]].filter(Boolean).join(", "))}<br>${reading(x, row)}`)),
     };
   });
   for (const [place, name] of figure.series ? series.entries() : []) {
-    const marker = staged ? { color: MUTED, symbol: SYMBOLS[place % SYMBOLS.length] } : view.style(name);
-    traces.push({ x: [null], y: [null], mode: "markers", name: shortened(name, 30), marker: { color: marker.color, symbol: marker.symbol }, legendgroup: String(place) });
+    const { color, symbol } = staged ? { color: MUTED, symbol: SYMBOLS[place % SYMBOLS.length] } : view.style(name);
+    traces.push(keyEntry(staged ? name : legendName(name, series, view), { marker: { color, symbol, size: 10 } }, String(place)));
   }
-  const rowHeight = figure.series ? Math.min(64, 18 + 11 * series.length) : names.length > 8 ? 30 : 44;
+  traces.push(...errorFreeKey(rows, "triangle-right"));
+  const rowHeight = Math.max(side.height, figure.series ? 18 + 10 * series.length : names.length > MANY ? 30 : 44);
   const shapes = figure.series ? names.slice(1).map((_, index) => ({ type: "line", xref: "paper", x0: 0, x1: 1, y0: index + 0.5, y1: index + 0.5, line: { color: GRID, width: 1 } })) : [];
-  const yaxis = { ...nameAxis(names, view), range: [names.length - 0.5, figure.series ? -0.5 : -0.8] };
-  return [traces, layout(Math.max(80, rowHeight * names.length), view, traces, { xaxis: valueAxis(x), yaxis, shapes })];
+  const yaxis = { ...nameAxis(side), range: [names.length - 0.5, figure.series ? -0.5 : -0.8] };
+  return [traces, layout(Math.max(80, rowHeight * names.length), view, traces, { xaxis: valueAxis(x, view.width - side.width - 30), yaxis, shapes })];
 }
 
+// The total at the end of a bar is that of the series which are shown.
 function bars(figure, rows, view) {
-  const x = measure(figure.x, view.scale), [column, names] = rowNames(figure, rows, view);
-  const bar = (members, color, name) => ({
-    type: "bar", orientation: "h", name, marker: { color, line: { color: "#fff", width: 0.5 } },
-    x: members.map((row) => x.place(row[x.column])), y: members.map((row) => names.indexOf(row[column])),
-    ...hover(members.map((row) => `${literal(row[column])}<br>${name ? `${name}: ` : ""}${x.text(row[x.column])}`)),
-  });
+  const x = measure(figure.x, view.scale), [column, names] = rowNames(figure, rows, view), side = sideNames(names, view);
+  const bar = (members, color, key) => {
+    const name = key && literal(view.classes.get(key) ?? view.label(key));
+    return {
+      type: "bar", orientation: "h", name, legendgroup: key, marker: { color, line: { color: "#fff", width: 0.5 } }, customdata: members,
+      x: members.map((row) => x.place(row[x.column])), y: members.map((row) => names.indexOf(row[column])),
+      ...hover(members.map((row) => `${literal(row[column])}<br>${name ? `${name}: ` : ""}${x.text(row[x.column])}`)),
+    };
+  };
   const kept = [...KEPT_COLOURS], removed = [...REMOVED_COLOURS];
   const colour = (name, index) => {
     const palette = name.startsWith("removed: ") ? removed : kept;
@@ -124,138 +73,121 @@ function bars(figure, rows, view) {
   };
   const series = figure.series ? distinct(rows, figure.series).sort((a, b) => a.startsWith("removed: ") - b.startsWith("removed: ")) : [];
   const traces = figure.series
-    ? series.map((name, index) => bar(where(rows, figure.series, name), colour(name, index), shortened(view.classes.get(name) ?? name, 40)))
+    ? series.map((name, index) => bar(where(rows, figure.series, name), colour(name, index), name))
     : [bar(rows, rows.map((row) => view.style(row.basecaller).color))];
-  const totals = names.map((name) => where(rows, column, name).reduce((sum, row) => sum + Number(row[x.column]), 0));
-  const annotations = totals.map((total, index) => ({ x: total, y: index, text: x.text(total), xanchor: "left", xshift: 3, showarrow: false, font: { size: 11, color: INK } }));
-  const longest = Math.max(...totals) || 1;
-  const xaxis = { ...valueAxis(x), range: [0, longest * (view.width < 450 ? 1.25 : 1.15)], ...(x.format === "count" && longest < 6 ? { dtick: 1 } : {}) };
-  const height = Math.max(80, (names.length > 8 ? 24 : 40) * names.length);
-  const result = layout(height, view, traces, { barmode: "stack", xaxis, yaxis: nameAxis(names, view), annotations });
+  const shown = rows.filter((row) => !view.hidden.has(row[figure.series]));
+  const totals = names.map((name) => total(where(shown, column, name).map((row) => row[x.column])));
+  const annotations = totals.map((sum, index) => ({ x: sum, y: index, text: x.text(sum), xanchor: "left", xshift: 3, showarrow: false, font: { size: 11, color: INK } }));
+  const longest = Math.max(...totals) || 1, length = view.width - side.width - 30;
+  const xaxis = { ...valueAxis(x, length), range: [0, (longest * length) / (length - textWidth(x.text(longest)))], ...(x.format === "count" && longest < 6 ? { dtick: 1 } : {}) };
+  const height = Math.max(80, Math.max(side.height, names.length > MANY ? 24 : 40) * names.length);
+  const result = layout(height, view, traces, { barmode: "stack", xaxis, yaxis: nameAxis(side), annotations });
   const rowHeight = (result.height - result.margin.t - result.margin.b) / names.length;
   return [traces.map((trace) => ({ ...trace, width: Math.min(0.66, 34 / rowHeight) })), result];
 }
 
+// Among many, neither colours nor shapes can be told apart, so each basecaller also has a number.
+const legendName = (name, names, view) => (names.length > MANY ? `${view.style(name).number}. ` : "") + view.label(name);
+
 function curves(figure, rows, view) {
-  const x = measure(figure.x, view.scale), y = measure(figure.y, view.scale), traces = [], shapes = [];
-  const rule = (ends) => shapes.push({ type: "line", layer: "below", line: { color: MUTED, width: 1, dash: "dot" }, ...ends });
-  const names = view.ranked(distinct(rows, "basecaller"));
-  for (const name of names) {
-    const style = view.style(name), own = where(rows, "basecaller", name);
-    const noted = figure.legend_note && view.lookUp(figure.legend_note, name);
-    const curve = (members, axis, dashed) => {
-      const sorted = x.numeric && !figure.cloud ? members.toSorted((a, b) => a[x.column] - b[x.column]) : members;
-      const symbols = sorted.map((row) => (isErrorFree(row) ? "triangle-up" : style.symbol + (dashed ? "-open" : "")));
-      return {
-        name: shortened(name, 30) + (noted ? `, ${figure.legend_note.title} ${Number(noted).toFixed(2)}` : ""),
-        legendgroup: name, showlegend: !dashed, mode: figure.points || figure.cloud ? "markers" : "lines+markers",
-        x: sorted.map((row) => x.place(row[x.column])), y: sorted.map((row) => axis.place(row[axis.column])),
-        line: { color: style.color, width: names.length > 8 ? 1.3 : 2, dash: dashed ? "dash" : style.dash },
-        marker: { color: style.color, symbol: symbols, opacity: figure.cloud ? 0.55 : 1, line: { width: dashed ? 1 : 0 }, size: figure.points ? 11 : sorted.map((row) => (isErrorFree(row) ? 11 : 5)) },
-        error_y: whiskers(axis, sorted, style.color),
-        ...hover(sorted.map((row) => `${literal(name)}<br>${x.title}: ${literal(x.text(row[x.column]))}<br>${axis.title}: ${reading(axis, row)}`)),
-      };
+  const x = measure(figure.x, view.scale), y = measure(figure.y, view.scale);
+  const names = view.ranked(distinct(rows, "basecaller")), many = names.length > MANY;
+  const curve = (name, members, axis, dashed) => {
+    const style = view.style(name), noted = figure.legend_note && view.lookUp(figure.legend_note, name);
+    const sorted = x.numeric && !figure.cloud ? members.toSorted((a, b) => a[x.column] - b[x.column]) : members;
+    const numberedAt = many && !figure.cloud && !dashed ? sorted.length - 1 - (names.indexOf(name) % sorted.length) : -1;
+    return {
+      name: literal(legendName(name, names, view)) + (noted ? `, ${figure.legend_note.title} ${Number(noted).toFixed(2)}` : ""),
+      legendgroup: name, showlegend: !dashed, mode: (figure.points || figure.cloud ? "markers" : "lines+markers") + (numberedAt < 0 ? "" : "+text"),
+      x: sorted.map((row) => x.place(row[x.column])), y: sorted.map((row) => axis.place(row[axis.column])),
+      text: sorted.map((_, index) => (index === numberedAt ? style.number : "")), textposition: "top right", textfont: { size: 11, color: INK },
+      line: { color: style.color, width: many ? 1.3 : 2, dash: dashed ? "dash" : "solid" },
+      marker: {
+        color: style.color, opacity: figure.cloud ? 0.55 : 1, line: { width: dashed ? 1 : 0 },
+        symbol: sorted.map((row) => (isErrorFree(row) && !dashed ? "triangle-up" : style.symbol + (dashed ? "-open" : ""))),
+        size: sorted.map((row) => (figure.points || isErrorFree(row) ? 11 : figure.cloud ? 5 : 6)),
+      },
+      error_y: whiskers(axis, sorted, style.color),
+      ...hover(sorted.map((row) => `${literal(name)}<br>${x.title}: ${literal(x.text(row[x.column]))}<br>${axis.title}: ${reading(axis, row)}`)),
     };
-    const dashed = figure.dashed_rows ? where(own, ...figure.dashed_rows) : [];
-    traces.push(curve(own.filter((row) => !dashed.includes(row)), y, false));
-    if (dashed.length) traces.push(curve(dashed, y, true));
-    if (figure.dashed_column) traces.push(curve(own, { ...y, column: figure.dashed_column }, true));
-    for (const part of figure.boundaries ? distinct(own, figure.boundaries).slice(0, -1) : []) {
-      const end = x.place(where(own, figure.boundaries, part).at(-1)[x.column]);
-      rule({ x0: end, x1: end, yref: "paper", y0: 0, y1: 1, line: { color: style.color, width: 1, dash: "dot" } });
-    }
-  }
-  const [xs, ys] = ["x", "y"].map((side) => traces.flatMap((trace) => trace[side]));
-  const spacious = (axis, values) => {
-    const [low, high] = axis.log ? extent(values) : [], range = [low / 1.3, high * 1.3];
-    return { ...valueAxis(axis, range), ...(axis.log ? { range: range.map(Math.log10) } : {}) };
   };
-  const xaxis = spacious(x, xs), yaxis = spacious(y, ys);
-  if (figure.diagonal) {
-    const [low, high] = extent([...xs, ...ys]);
-    rule({ x0: low, y0: low, x1: high, y1: high });
-  }
-  const whole = distinct(rows, x.column);
+  const traces = names.flatMap((name) => {
+    const own = where(rows, "basecaller", name), dashed = figure.dashed_rows ? where(own, ...figure.dashed_rows) : [];
+    return [
+      curve(name, own.filter((row) => !dashed.includes(row)), y, false),
+      ...(dashed.length ? [curve(name, dashed, y, true)] : []),
+      ...(figure.dashed_column && own[0][figure.dashed_column] !== undefined ? [curve(name, own, { ...y, column: figure.dashed_column }, true)] : []),
+    ];
+  });
+  const [xs, ys] = ["x", "y"].map((side) => traces.flatMap((trace) => trace[side]));
+  const [shapes, keys] = guideLines(figure, rows, view, [...xs, ...ys]), height = many ? 340 : 250;
+  const xaxis = valueAxis(x, view.width - 110, xs), whole = distinct(rows, x.column);
   if (x.format === "count" && whole.length <= 12) Object.assign(xaxis, { tickvals: whole.map(Number), ticktext: whole });
-  return [traces, layout(250, view, traces, { xaxis, yaxis, shapes })];
+  traces.push(...keys, ...errorFreeKey(rows, "triangle-up"));
+  return [traces, layout(height, view, traces, { xaxis, yaxis: valueAxis(y, height, ys), shapes })];
 }
 
-// A histogram in a row for each basecaller. A `track` keeps one height scale, and shows where it has no data.
+// The lines of a chart of curves that are not data, and an entry of the legend for every style of line.
+function guideLines(figure, rows, view, values) {
+  const dotted = { color: MUTED, width: 1, dash: "dot" }, shapes = [], keys = [];
+  if (figure.dashed_rows || figure.dashed_column in rows[0]) figure.styles.forEach((name, index) => keys.push(keyEntry(name, { line: { color: MUTED, width: 2, dash: index ? "dash" : "solid" } })));
+  if (figure.diagonal) {
+    const [low, high] = extent(values);
+    shapes.push({ type: "line", layer: "below", line: dotted, x0: low, y0: low, x1: high, y1: high });
+    keys.push(keyEntry("as reported", { line: dotted }));
+  }
+  const ends = (figure.boundaries ? distinct(rows, "basecaller") : []).flatMap((name) => {
+    const own = where(rows, "basecaller", name);
+    return distinct(own, figure.boundaries).slice(0, -1).map((part) => where(own, figure.boundaries, part).at(-1));
+  });
+  for (const row of ends) {
+    const at = Number(row[figure.x.column]);
+    shapes.push({ type: "line", layer: "below", line: { ...dotted, color: view.style(row.basecaller).color }, x0: at, x1: at, yref: "paper", y0: 0, y1: 1 });
+  }
+  return [shapes, ends.length ? [...keys, keyEntry(`end of a ${figure.boundaries}`, { line: dotted })] : keys];
+}
+
+// The outline of a histogram. It drops to the base, and breaks, where there is no bin.
+function outline(bins, base, level) {
+  const x = [], y = [];
+  bins.forEach((bin, at) => {
+    if (bins[at - 1]?.end !== bin.start) x.push(null, +bin.start), y.push(null, base);
+    x.push(+bin.start, +bin.end), y.push(level(bin), level(bin));
+    if (bins[at + 1]?.start !== bin.end) x.push(+bin.end), y.push(base);
+  });
+  return { x, y };
+}
+
+// The edges of the bins that are left when the rarest 0.5% at each end are cut off.
+function bulk(bins, column) {
+  const all = total(bins.map((bin) => bin[column]));
+  let after = 0;
+  return bins.filter((bin) => after <= 0.995 * all && (after += Number(bin[column])) >= 0.005 * all).flatMap((bin) => [+bin.start, +bin.end]);
+}
+
 function ridges(figure, rows, view) {
-  const x = measure(figure.x, view.scale), count = figure.y.column;
+  const x = measure(figure.x, view.scale), y = measure(figure.y, view.scale);
   if (x.format === "scaled") rows = where(rows, "scale", view.scale);
-  const [, names] = rowNames(figure, rows, view), traces = [], annotations = [];
-  const highest = (members) => Math.max(1, extent(members.map((row) => Number(row[count])))[1]);
-  const inner = [];
+  const [, names] = rowNames(figure, rows, view), side = sideNames(names, view), traces = [], edges = [];
+  const highest = (members) => extent(members.map((row) => Number(row[y.column])))[1] || 1, tallest = highest(rows);
+  const describe = (row) => (figure.track
+    ? `from ${literal(row.first_contig)}:${(+row.start_in_contig + 1).toLocaleString("en")}<br>${y.text(row[y.column])} ${y.title}: ${row.small_errors} in ${x.text(row.scored_bases)} bases`
+    : `${x.text(row.start)} to ${x.text(row.end)}<br>${y.text(row[y.column])} ${y.title}`);
   names.forEach((name, index) => {
     const own = where(rows, "basecaller", name), color = view.style(name).color, base = index + 0.42;
-    const top = highest(figure.track ? rows : own), level = (row) => base - (0.84 * row[count]) / top;
-    const xs = [], ys = [];
-    own.forEach((row, at) => {
-      if (own[at - 1]?.end !== row.start) xs.push(null, +row.start), ys.push(null, base);
-      xs.push(+row.start, +row.end), ys.push(level(row), level(row));
-      if (own[at + 1]?.start !== row.end) xs.push(+row.end), ys.push(base);
-    });
-    traces.push({ x: xs, y: ys, mode: "lines", fill: "toself", fillcolor: `${color}80`, line: { color, width: 1.2 }, hoverinfo: "skip" });
-    const place = (row) => (figure.track ? `from ${literal(row.first_contig)}:${(+row.start_in_contig + 1).toLocaleString("en")}, in ${x.text(row.scored_bases)} bases` : `${x.text(row.start)} to ${x.text(row.end)}`);
-    traces.push({
-      x: own.map((row) => (+row.start + +row.end) / 2), y: own.map(level), mode: "markers", marker: { opacity: 0, size: 1 },
-      ...hover(own.map((row) => `${literal(name)}<br>${place(row)}<br>${Number(row[count]).toLocaleString("en")} ${count.replace("_", " ")}`)),
-    });
+    const top = figure.track ? tallest : highest(own), level = (row) => base - (0.84 * row[y.column]) / top;
+    traces.push({ ...outline(own, base, level), mode: "lines", fill: "toself", fillcolor: `${color}80`, line: { color, width: 1.2, simplify: false }, hoverinfo: "skip" });
+    traces.push({ x: own.map((row) => (+row.start + +row.end) / 2), y: own.map(level), mode: "lines", line: { width: 0 }, customdata: own, ...hover(own.map((row) => `${literal(name)}<br>${describe(row)}`)) });
     const tick = figure.tick && Number(view.lookUp(figure.tick, name));
-    if (tick) {
-      traces.push({ x: [tick, tick], y: [base, base - 0.84], mode: "lines", line: { color: INK, width: 1.5 }, ...hover(`${figure.tick.title} ${tick.toLocaleString("en")}`) });
-      inner.push(tick);
-    }
-    const total = own.reduce((sum, row) => sum + Number(row[count]), 0);
-    let before = 0;
-    for (const row of own) {
-      const after = before + Number(row[count]);
-      if (figure.track || (after >= 0.005 * total && before <= 0.995 * total)) inner.push(+row.start, +row.end);
-      before = after;
-    }
+    if (tick) traces.push({ x: [tick, tick], y: [base, base - 0.84], mode: "lines", line: { color: INK, width: 1.5 }, ...hover(`${figure.tick.title} ${tick.toLocaleString("en")}`) });
+    edges.push(...(figure.track ? [0, +own.at(-1).end, view.genomeLength] : bulk(own, y.column)), ...(tick ? [tick] : []));
   });
-  const bands = figure.bands ? view.rows(figure.bands) : [];
-  const shapes = bands.map((band) => ({ type: "rect", layer: "below", x0: +band.start, x1: +band.end, yref: "paper", y0: 0, y1: 1, fillcolor: "#e3ebf3", line: { width: 0 } }));
-  let range = extent(inner);
-  if (figure.track) {
-    range = [0, Math.max(range[1], view.genomeLength)];
-    annotations.push({ xref: "paper", x: 1, yref: "paper", y: 1, xanchor: "right", yanchor: "bottom", showarrow: false, font: { size: 11 }, text: `Full height: ${highest(rows).toLocaleString("en")} in ${x.text(rows[0].end - rows[0].start)} bases` });
-  }
-  const xaxis = { ...valueAxis(x, range), range: x.log ? range.map(Math.log10) : range };
-  const result = layout(Math.max(110, (names.length > 8 ? 28 : 60) * names.length), view, traces, { xaxis, yaxis: nameAxis(names, view), shapes, annotations });
-  if (figure.track) result.margin.t = 22;
-  return [traces, result];
+  const shapes = (figure.bands ? view.rows(figure.bands) : []).map((band) => ({ type: "rect", layer: "below", x0: +band.start, x1: +band.end, yref: "paper", y0: 0, y1: 1, fillcolor: BAND_COLOUR, line: { width: 0 } }));
+  if (shapes.length) traces.push(keyEntry("held out from training", { marker: { symbol: "square", color: BAND_COLOUR, size: 14 } }));
+  if (figure.tick) traces.push(keyEntry(figure.tick.title, { marker: { symbol: "line-ns", size: 12, line: { color: INK, width: 1.5 } } }));
+  const scale = figure.track ? `Full height: ${y.text(tallest)} ${y.title}` : `Height: ${y.title}, scaled to each row`;
+  const annotations = [{ xref: "paper", x: 1, yref: "paper", y: 1, xanchor: "right", yanchor: "bottom", showarrow: false, font: { size: 11 }, text: scale }];
+  const xaxis = { range: extent(edges), ...valueAxis(x, view.width - side.width - 30, edges) };
+  const result = layout(Math.max(110, Math.max(side.height, names.length > MANY ? 28 : 60) * names.length), view, traces, { xaxis, yaxis: nameAxis(side), shapes, annotations });
+  return [traces, { ...result, margin: { ...result.margin, t: 22 } }];
 }
-
-function matrix(figure, rows, view) {
-  const value = measure(figure.value, view.scale), [, names] = rowNames(figure, rows, view);
-  const columns = distinct(rows, figure.columns);
-  if (figure.columns === "change") columns.sort();
-  const numbers = (members) => members.map((row) => Number(row[value.column]));
-  const largest = Math.max(figure.darkest, ...extent(numbers(rows)).map(Math.abs)) || 1;
-  const shade = (row) => {
-    if (figure.shade !== "column") return row[value.column] / largest;
-    // The scale spans at least a halving of the error rate, so that near ties look alike.
-    const [low, high] = extent(numbers(where(rows, figure.columns, row[figure.columns])).map(phred));
-    return 0.85 - (0.8 * (high - phred(Number(row[value.column])))) / Math.max(3, high - low);
-  };
-  const grid = (show) => names.map((name) => columns.map((column) => {
-    const row = rows.find((other) => other.basecaller === name && other[figure.columns] === column);
-    return row ? show(row) : null;
-  }));
-  const undecided = (row) => value.interval && !(row[`${value.column}_low`] * row[`${value.column}_high`] > 0);
-  const label = (row) => (undecided(row) ? `(${value.text(row[value.column])})` : value.text(row[value.column])) + (row[figure.star] === "True" ? " *" : "");
-  const roomy = (view.width - 110) / columns.length >= 40;
-  const trace = {
-    type: "heatmap", z: grid((row) => (undecided(row) ? 0 : shade(row))), zmin: -1, zmax: 1, showscale: false, xgap: 2, ygap: 2, hoverongaps: false,
-    colorscale: [[0, "#e8916f"], [0.5, "#f3f6f9"], [1, "#6aa5d8"]], text: grid(label).map((line) => line.map((text) => text ?? "")), texttemplate: roomy ? "%{text}" : "", textfont: { size: 11, color: "#111" },
-    ...hover(grid((row) => `${literal(row.basecaller)}, ${literal(row[figure.columns])}<br>${reading(value, row)}`)),
-  };
-  const xaxis = { ...nameAxis(columns, view), range: [-0.5, columns.length - 0.5], side: "top", ticks: "" };
-  const result = layout((names.length > 8 ? 24 : 38) * names.length, { ...view, leastHeight: 0 }, [], { xaxis, yaxis: { ...nameAxis(names, view), ticks: "" } });
-  const slanted = (view.width - 110) / columns.length < 7 * Math.max(...columns.map((name) => name.length));
-  return [[trace], { ...result, height: result.height + (slanted ? 30 : -18), margin: { l: 10, r: 10, t: 30, b: 8 } }];
-}
-
-const CHARTS = { dots, bars, curves, ridges, matrix };

@@ -45,7 +45,7 @@ const FORMATS = {
   share: { place: (value) => 100 * value, text: (value) => `${significant(100 * value, { maximumSignificantDigits: value > 0.99 ? 4 : 2 })}%`, axis: { ticksuffix: "%" } },
   wholePercent: { text: percentText, axis: { ticksuffix: "%" } },
 };
-const TEXT_FORMATS = { flag: (text) => (text === "True" ? "yes" : "no"), date: String, sequence: String };
+const TEXT_FORMATS = { flag: (text) => (text === "True" ? "yes" : "no"), words: (text) => text.replaceAll("_", " ") };
 
 // An axis or column of a figure in figures.py, on the scale that the reader chose.
 function measure(spec, scale) {

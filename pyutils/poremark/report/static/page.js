@@ -1,66 +1,27 @@
 "use strict";
-// The page's behaviour: choosing a sample and a scale, drawing, sorting, downloading and printing.
+// The page's behaviour: choosing a sample and a scale, drawing, following a click, downloading and printing.
 
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const element = (tag, properties = {}, ...children) => {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-};
+const CHARTS = { dots, bars, curves, ridges, matrix };
+const PRINTED_ROWS = 40;
 
 async function unpack(text) {
   const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-function save(name, text, type) {
-  const href = URL.createObjectURL(new Blob([text], { type }));
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
-}
-
-// Numbers sort from the highest on the first click, and names from A. Empty cells stay last.
-function makeSortable(table) {
-  const headings = all("thead th", table);
-  headings.forEach((heading, index) => heading.addEventListener("click", () => {
-    const numeric = heading.classList.contains("number"), before = heading.getAttribute("aria-sort");
-    const descending = before ? before === "ascending" : numeric;
-    headings.forEach((other) => other.removeAttribute("aria-sort"));
-    heading.setAttribute("aria-sort", descending ? "descending" : "ascending");
-    const key = (row) => (numeric ? row.cells[index].dataset.order : row.cells[index].textContent);
-    const compare = (a, b) => (numeric ? a - b : a.localeCompare(b, "en", { numeric: true })) * (descending ? -1 : 1);
-    table.tBodies[0].append(...all("tbody tr", table).sort((a, b) => !key(a) - !key(b) || compare(key(a), key(b))));
-  }));
-}
-
-function listing(figure, rows, view) {
-  const columns = figure.columns.map((column) => measure(column, view.scale));
-  const className = (column) => (column.numeric ? "number" : column.format ?? "").replace("flag", "");
-  const cell = (row, column) => {
-    const text = column.column === "error_class" ? view.classes.get(row.error_class) : column.text(row[column.column]);
-    const made = element("td", { className: className(column) }, text);
-    made.dataset.order = row[column.column];
-    if (column.column === "basecaller") made.prepend(element("i", { className: "swatch", style: `background: ${view.style(row.basecaller).color}` }));
-    return made;
-  };
-  const headings = columns.map((column) => element("th", { className: column.numeric ? "number" : "" }, element("button", {}, column.title)));
-  const body = rows.map((row) => element("tr", {}, ...columns.map((column) => cell(row, column))));
-  const table = element("table", { className: "sortable" }, element("thead", {}, element("tr", {}, ...headings)), element("tbody", {}, ...body));
-  makeSortable(table);
-  return table;
-}
-
 class Report {
   constructor(data) {
     this.data = data;
-    this.scale = "percent";
     this.parsed = new Map();
+    // What the reader did to each figure: its zoom, hidden series, search and filter.
+    this.states = new Map();
     this.pending = [];
     this.chooser = document.getElementById("sample");
-    this.styles = new Map(data.basecallers.map(([name, color], index) => {
-      const round = Math.floor(index / data.palette.length);
-      return [name, { color, symbol: SYMBOLS[round % SYMBOLS.length], dash: ["solid", "dot", "dashdot"][round % 3] }];
-    }));
+    this.labels = new Map(data.labels);
+    this.styles = new Map(data.basecallers.map(([name, color], index) => [name, { color, symbol: SYMBOLS[index % SYMBOLS.length], number: String(index + 1) }]));
+    const address = new URLSearchParams(location.search), asked = data.samples.indexOf(address.get("sample"));
+    if (asked >= 0) this.chooser.value = asked;
+    this.showScale(address.get("scale") === "phred" ? "phred" : "percent");
     this.listen();
     this.refresh();
   }
@@ -73,20 +34,26 @@ class Report {
     return document.getElementById(`figure-${figure.id}`);
   }
 
+  state(figure) {
+    if (!this.states.has(figure)) this.states.set(figure, { hidden: new Set(), zoom: {} });
+    return this.states.get(figure);
+  }
+
   rows(table, overall = false) {
     if (!this.parsed.has(table)) this.parsed.set(table, table in this.data.tables ? parseTable(this.data.tables[table]) : []);
     return overall ? this.parsed.get(table) : where(this.parsed.get(table), "sample", this.sample);
   }
 
-  // Rows of figures follow the sample's ranking; figures of all samples keep one fixed order.
+  // Rows of figures follow the sample's ranking, or the study's in figures of all samples.
   view(figure) {
     const order = [...(figure.overall ? [] : this.data.rankings[this.chooser.value]), ...this.styles.keys()];
     return {
-      width: this.box(figure).lastElementChild.clientWidth,
+      width: this.box(figure).lastElementChild.clientWidth, leastHeight: 0, hidden: this.state(figure).hidden,
       scale: this.scale, palette: this.data.palette, classes: new Map(this.data.classes),
-      touch: matchMedia("(pointer: coarse)").matches,
+      touch: matchMedia("(pointer: coarse)").matches, mostRows: this.printing ? PRINTED_ROWS : undefined,
       genomeLength: Number(this.rows("truth")[0]?.bases ?? 0),
       style: (name) => this.styles.get(name),
+      label: (name) => this.labels.get(name) ?? name,
       ranked: (names) => names.toSorted((a, b) => order.indexOf(a) - order.indexOf(b)),
       rows: (table) => this.rows(table),
       lookUp: ({ table, column }, name) => where(this.rows(table), "basecaller", name)[0]?.[column],
@@ -97,29 +64,60 @@ class Report {
     return this.rows(figure.table, figure.overall).filter((row) => figure.plotted.every((column) => row[column] !== ""));
   }
 
-  chart(figure, leastHeight = 0) {
-    return CHARTS[figure.kind](figure, this.plotted(figure), { ...this.view(figure), leastHeight });
+  // As the reader left it.
+  chart(figure, changes = {}) {
+    const [traces, layout] = CHARTS[figure.kind](figure, this.plotted(figure), { ...this.view(figure), ...changes });
+    const { hidden, zoom } = this.state(figure);
+    for (const [axis, range] of Object.entries(zoom)) layout[axis].range = [...range];
+    return [traces.map((trace) => ({ showlegend: Boolean(trace.name), ...trace, visible: hidden.has(trace.legendgroup) ? "legendonly" : true })), layout];
   }
 
   // A chart grows to the height of the one beside it.
   draw(figure) {
     const box = this.box(figure), target = box.lastElementChild;
-    if (figure.kind === "listing") return target.replaceChildren(listing(figure, this.plotted(figure), this.view(figure)));
+    box.classList.remove("stale");
+    if (figure.kind === "listing") return target.replaceChildren(...listing(figure, this.plotted(figure), this.view(figure), this.state(figure)));
     const beside = this.data.figures.find((other) => other !== figure && other.kind !== "listing" && !this.box(other).hidden && this.box(other).offsetTop === box.offsetTop);
-    return Plotly.react(target, ...this.chart(figure, beside && this.chart(beside)[1].height), { displayModeBar: false, showTips: false });
+    const first = !target.data;
+    const drawn = Plotly.react(target, ...this.chart(figure, { leastHeight: beside ? this.chart(beside)[1].height : 0 }), { displayModeBar: false, showTips: false, doubleClick: false });
+    if (first) this.listenToChart(figure, target);
+    return drawn;
+  }
+
+  listenToChart(figure, plot) {
+    plot.on("plotly_restyle", () => {
+      this.state(figure).hidden = new Set(where(plot.data, "visible", "legendonly").map((trace) => trace.legendgroup));
+      setTimeout(() => this.draw(figure));
+    });
+    plot.on("plotly_relayout", (change) => {
+      for (const axis of ["xaxis", "yaxis"]) if (`${axis}.range[0]` in change || `${axis}.range[1]` in change) this.state(figure).zoom[axis] = [...plot.layout[axis].range];
+    });
+    plot.on("plotly_doubleclick", () => ((this.state(figure).zoom = {}), this.draw(figure)));
+    if (figure.link) plot.on("plotly_click", ({ points: [point] }) => point.customdata && this.follow(figure.link, point.customdata));
+  }
+
+  // Goes to a listing, and shows the rows behind a mark, or all of them.
+  follow(link, clicked) {
+    const target = this.data.figures.find((figure) => figure.id === link.listing);
+    if (!target || this.box(target).hidden) return;
+    Object.assign(this.state(target), { search: "", filter: clicked && behind(link, clicked, this.view(target)) });
+    this.draw(target);
+    this.box(target).scrollIntoView();
   }
 
   // Shows what belongs to the chosen sample, and queues its figures: those nearest the screen first.
   refresh(changed = () => true) {
-    const chosen = this.chooser.value;
+    const chosen = this.chooser.value, figures = this.data.figures;
     all("[data-sample]").forEach((panel) => (panel.hidden = panel.dataset.sample !== chosen));
     all("[data-choose]").forEach((row) => row.setAttribute("aria-current", row.dataset.choose === chosen));
     all(".of-sample").forEach((label) => (label.textContent = this.sample));
-    for (const figure of this.data.figures) this.box(figure).hidden = !(figure.samples?.includes(this.sample) ?? true);
+    for (const figure of figures) this.box(figure).hidden = !(figure.samples?.includes(this.sample) ?? true);
+    all("[data-listing]").forEach((button) => (button.hidden = document.getElementById(`figure-${button.dataset.listing}`)?.hidden ?? true));
     all(".figure-section").forEach((section) => this.arrange(section));
     const distance = (figure) => Math.abs(this.box(figure).getBoundingClientRect().top - innerHeight / 3);
-    const stale = this.data.figures.filter((figure) => !this.box(figure).hidden && (changed(figure) || this.pending.includes(figure)));
-    this.pending = stale.sort((a, b) => distance(a) - distance(b));
+    const resized = (figure, plot = this.box(figure).lastElementChild) => plot.layout && plot.layout.width !== plot.clientWidth;
+    this.pending = figures.filter((figure) => !this.box(figure).hidden && (changed(figure) || resized(figure) || this.pending.includes(figure)));
+    this.pending.sort((a, b) => distance(a) - distance(b));
     if (document.body.dataset.state !== "drawing") this.drawPending();
   }
 
@@ -146,8 +144,18 @@ class Report {
     document.body.dataset.state = "drawn";
   }
 
-  setScale(scale) {
-    this.scale = scale;
+  // Redraws the figures that a new sample or scale changes. The address keeps both, for a reload or a link.
+  choose(changed) {
+    for (const figure of this.data.figures.filter(changed)) {
+      this.states.delete(figure);
+      this.box(figure).classList.add("stale");
+    }
+    this.refresh(changed);
+    history.replaceState(null, "", `?${new URLSearchParams({ sample: this.sample ?? "", scale: this.scale })}${location.hash}`);
+  }
+
+  showScale(scale) {
+    this.scale = document.body.dataset.shows = scale;
     all("[data-scale]").forEach((button) => button.setAttribute("aria-pressed", button.dataset.scale === scale));
     for (const cell of all("[data-identities]")) {
       const [value, note] = [cell.querySelector("span"), cell.querySelector("small")];
@@ -155,38 +163,35 @@ class Report {
       const [score, ...bounds] = cell.dataset.identities.split(" ").map((identity) => FORMATS.phred.text(Number(identity)));
       [value.textContent, note.textContent] = scale === "percent" ? cell.inPercent : [score, bounds.join("–").replaceAll("Q", "")];
     }
-    this.refresh((figure) => [figure.x, figure.y, figure.value, ...[figure.columns].flat()].some((axis) => ["identity", "scaled"].includes(axis?.format)));
   }
 
   async download(figure, format) {
     if (format === "tsv") return save(`${figure.table}.tsv`, this.data.tables[figure.table], "text/tab-separated-values");
-    const plot = this.box(figure).lastElementChild;
-    await this.draw(figure);
-    const svg = await Plotly.toImage(plot, { format: "svg", imageDataOnly: true, width: null, height: null });
-    return save(`${figure.id}.svg`, svg, "image/svg+xml");
+    const title = `${figure.title}: ${figure.overall && this.data.samples.length > 1 ? "all samples" : this.sample ?? "training"}`;
+    const chart = this.chart(figure, { width: EXPORT_WIDTH, label: String });
+    return save(`${figure.id}.svg`, await standaloneSvg(title, figure.guide, chart), "image/svg+xml");
   }
 
   // The browser does not wait for promises here, so every figure is drawn at once.
   setPrinting(printing) {
-    document.body.classList.toggle("printing", printing);
+    this.printing = document.body.classList.toggle("printing", printing);
     all("details").forEach((details) => (details.open = printing));
     if (printing) this.data.figures.filter((figure) => !this.box(figure).hidden).forEach((figure) => this.draw(figure));
     else this.refresh();
   }
 
   listen() {
-    this.chooser.addEventListener("change", () => this.refresh());
-    all("[data-choose]").forEach((row) => row.addEventListener("click", () => {
-      this.chooser.value = row.dataset.choose;
-      this.refresh();
-    }));
-    all("[data-scale]").forEach((button) => button.addEventListener("click", () => this.setScale(button.dataset.scale)));
+    const ofSample = (figure) => !figure.overall;
+    const ofScale = (figure) => [figure.x, figure.y, figure.value, figure.columns].flat().some((axis) => ["identity", "scaled"].includes(axis?.format));
+    this.chooser.addEventListener("change", () => this.choose(ofSample));
+    all("[data-choose]").forEach((row) => row.addEventListener("click", () => ((this.chooser.value = row.dataset.choose), this.choose(ofSample))));
+    all("[data-scale]").forEach((button) => button.addEventListener("click", () => (this.showScale(button.dataset.scale), this.choose(ofScale))));
     all("table.sortable").forEach(makeSortable);
     for (const figure of this.data.figures) {
       all("[data-download]", this.box(figure)).forEach((button) => button.addEventListener("click", () => this.download(figure, button.dataset.download)));
+      this.box(figure).querySelector("[data-listing]")?.addEventListener("click", () => this.follow(figure.link));
     }
-    let width = innerWidth;
-    addEventListener("resize", () => width !== innerWidth && ((width = innerWidth), this.refresh()));
+    addEventListener("resize", () => this.refresh(() => false));
     addEventListener("beforeprint", () => this.setPrinting(true));
     addEventListener("afterprint", () => this.setPrinting(false));
   }
