@@ -4,7 +4,6 @@ The three steps can run as separate tasks, with `build_part` once for each part 
 """
 
 import heapq
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,19 +11,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.alignment.aligner import Aligner, require_some_aligned
-from poremark.alignment.chaining import chain_hits
-from poremark.alignment.unrolled import Unrolled
+from poremark.alignment.aligner import require_some_aligned
 from poremark.consensus import error_model, store
-from poremark.consensus.anchors import choose_cuts
-from poremark.consensus.belonging import Block, blocks_of
-from poremark.consensus.foreign_reads import find_foreign
 from poremark.consensus.joining import write_consensus
+from poremark.consensus.placing import store_segments
 from poremark.consensus.pools import Pool
-from poremark.consensus.segments import Segment, alignment_id, cut_chain
 from poremark.consensus.window import Window, build_windows, count_events
 from poremark.consensus.window_table import read_windows, write_windows
-from poremark.formats.calls import Call
 from poremark.formats.companions import Companions, list_path
 from poremark.formats.reference import Reference, open_reference
 from poremark.reads.chosen_calls import ChosenCalls
@@ -33,8 +26,6 @@ from poremark.support.outputs import atomic_file, atomic_folder, scratch_beside
 from poremark.support.parallel import batches, map_processes
 from poremark.support.progress import track
 from poremark.support.seeding import stable_hash
-
-log = logging.getLogger(__name__)
 
 _LEARNING_ROUNDS = 2
 _LEARNING_BASES = 2_400_000
@@ -92,33 +83,7 @@ def join_parts(tables: Sequence[Path], reference_path: Path, output: Path, optio
 
 def _split(calls: ChosenCalls, reference: Reference, folder: Path, options: ConsensusOptions) -> tuple[list[Path], int]:
     """The parts, each with the one error model in it, and the number of reads that aligned."""
-    aligner, cuts = Aligner(reference, threads=options.threads), choose_cuts(reference)
-    # Any contig may be a circle, whatever its header says.
-    circles = Unrolled(reference, reference.lengths)
-
-    def cut(batch: list[Call]) -> tuple[int, list[Segment], list[tuple[str, Block]]]:
-        aligned = [(call, hits) for call in batch if (hits := aligner.align(call.sequence))]
-        chains = [(call, chain) for call, hits in aligned for chain in chain_hits(hits, call.sequence, circles)]
-        segments = [
-            segment for call, chain in chains for segment in cut_chain(call, chain, circles, cuts[chain.contig])
-        ]
-        blocks = [
-            (chain.contig, block)
-            for call, chain in chains
-            for block in blocks_of(alignment_id(call, chain), chain, len(call.sequence))
-        ]
-        return len(aligned), sorted(segments), blocks
-
-    writer, total = store.SegmentWriter(folder, max(1, options.part_bases)), 0
-    for aligned, segments, blocks in track(
-        map_processes(cut, calls.batches(), options.threads), "Aligning", "reads", weight=lambda result: result[0]
-    ):
-        writer.add(segments, blocks)
-        total += aligned
-    if foreign := find_foreign(writer.blocks_by_contig(), cuts, writer.pools_at):
-        log.info(f"Left out {len(foreign):,} alignments of reads that come from elsewhere or join two molecules.")
-        writer.remove(foreign)
-    parts = writer.close()
+    parts, total = store_segments(calls.batches(), reference, folder, options.part_bases, options.threads)
     model = _learn_error_model(parts, options)
     for part in parts:
         store.save_error_model(part, model)

@@ -13,7 +13,7 @@ def plain_consensus(draft: Codes, reads: PackedReads) -> tuple[Codes, Codes]:
     """The consensus, and the reads piled up under it."""
     calls = pile_up(draft, *reads)
     for _ in range(_ROUNDS):
-        voted = _heaviest_path(calls)
+        voted = heaviest_path(calls)
         if np.array_equal(voted, draft):
             break
         draft, calls = voted, pile_up(voted, *reads)
@@ -21,7 +21,7 @@ def plain_consensus(draft: Codes, reads: PackedReads) -> tuple[Codes, Codes]:
 
 
 @kernel
-def _heaviest_path(calls: Codes) -> Codes:
+def heaviest_path(calls: Codes) -> Codes:
     """Each read is a path through the bases that it has. Back from the end, this takes the step that most reads take.
 
     That is the heaviest bundle of partial-order alignment (Lee 2003). It gives a homopolymer its commonest length,

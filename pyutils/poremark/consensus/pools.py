@@ -47,7 +47,7 @@ class Pool(NamedTuple):
 
 def pool_segments(segments: Sequence[Segment], min_depth: int) -> Iterator[Pool]:
     """Windows in order, thin ones included, from the segments of one anchor. They follow the majority of the reads."""
-    reads = [read for read in zip(segments, _without_primers(segments), strict=True) if len(read[1]) > 1]
+    reads = with_usable_cuts(segments)
     if not reads:
         return
     anchor, next_anchor, origin = segments[0][:3]
@@ -66,12 +66,21 @@ def pool_segments(segments: Sequence[Segment], min_depth: int) -> Iterator[Pool]
         end = _leap(start, going_on, min_depth) or _step(
             start, [offsets for _, offsets in going_on], depths, avoided, min_depth
         )
-        pieces = [_piece(segment, offsets, start, end) for segment, offsets in going_on if end in offsets]
+        pieces = pieces_between(going_on, start, end)
         if len(pieces) < min_depth:
             # A few reads that leap must not carry the search past the others.
             end = min(position for position in depths if position > start)
         yield Pool(anchor, origin, start, end, pieces)
         start = end
+
+
+def with_usable_cuts(segments: Sequence[Segment]) -> list[tuple[Segment, Offsets]]:
+    """Each segment of one anchor with the places at which a window may cut it."""
+    return [read for read in zip(segments, _without_primers(segments), strict=True) if len(read[1]) > 1]
+
+
+def pieces_between(reads: list[tuple[Segment, Offsets]], start: int, end: int) -> list[Piece]:
+    return [_piece(segment, offsets, start, end) for segment, offsets in reads if start in offsets and end in offsets]
 
 
 def _piece(segment: Segment, offsets: Offsets, start: int, end: int) -> Piece:

@@ -41,32 +41,69 @@ def refine(
     template: Codes,
     bases: Codes,
     offsets: NDArray[np.int64],
-    strands: Codes,
+    groups: Codes,
     model: Probabilities,
     counts: NDArray[np.float64],
 ) -> Codes:
-    """Read r is `bases[offsets[r]:offsets[r + 1]]`. Unless empty, `counts` gains the events seen against the result."""
-    reads = [bases[offsets[r] : offsets[r + 1]] for r in range(len(strands))]
+    """Read r is `bases[offsets[r]:offsets[r + 1]]`, and errs as `model[groups[r]]` says. A group is usually a strand.
+
+    Unless empty, `counts` gains the events seen against the result.
+    """
+    reads = [bases[offsets[r] : offsets[r + 1]] for r in range(len(groups))]
     for turn in range(_ROUNDS + 1):
         context = contexts(template)
-        events = np.zeros((2, len(context), EVENTS), F)
-        lattices = [_fill(reads[r], context, model[strands[r]], events[strands[r]]) for r in range(len(reads))]
-        candidates = _candidates(template, events[0] + events[1], len(reads))
+        events = np.zeros((len(model), len(context), EVENTS), F)
+        lattices = [_fill(reads[r], context, model[groups[r]], events[groups[r]]) for r in range(len(reads))]
+        candidates = _candidates(template, events.sum(axis=0), len(reads))
         gains = np.zeros(len(candidates))
         for c in range(len(candidates) if turn < _ROUNDS else 0):
-            first, last, columns = _changed_columns(template, context, candidates[c, 0], candidates[c, 1])
+            position, end, new = _as_replacement(candidates[c, 0], candidates[c, 1])
+            first, last, columns = _changed_columns(template, context, position, end, new)
             for r in range(len(reads)):
-                change = _log_ratio(reads[r], lattices[r], first, last, columns, model[strands[r]])
+                change = _log_ratio(reads[r], lattices[r], first, last, columns, model[groups[r]])
                 gains[c] += min(max(change, -_MAX_READ_WEIGHT), _MAX_READ_WEIGHT)
             if len(counts):
                 gains[c] += _LEAN * len(reads) * _lengthening(template, candidates[c, 0], candidates[c, 1])
         if not (gains > _MIN_GAIN).any():
             break
         template = _apply_best(template, candidates, gains)
-    for strand in range(len(counts)):
+    for group in range(len(counts)):
         for j in range(len(context) - 1):
-            counts[strand, context[j]] += events[strand, j]
+            counts[group, context[j]] += events[group, j]
     return template
+
+
+@kernel
+def weigh_replacements(
+    template: Codes,
+    bases: Codes,
+    offsets: NDArray[np.int64],
+    groups: Codes,
+    model: Probabilities,
+    given: NDArray[np.int64],
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The given replacements and then those that enough reads suggest, and how much likelier each makes each read.
+
+    A replacement is a row of its start, its end, the number of new bases, and those bases. Reads are as in `refine`.
+    """
+    reads = [bases[offsets[r] : offsets[r + 1]] for r in range(len(groups))]
+    context = contexts(template)
+    events = np.zeros((len(context), EVENTS), F)
+    lattices = [_fill(reads[r], context, model[groups[r]], events) for r in range(len(reads))]
+    candidates = _candidates(template, events, len(reads))
+    rows = np.zeros((len(given) + len(candidates), given.shape[1]), np.int64)
+    rows[: len(given)] = given
+    for c in range(len(candidates)):
+        row = rows[len(given) + c]
+        row[0], row[1], new = _as_replacement(candidates[c, 0], candidates[c, 1])
+        row[2], row[3] = len(new), new.sum()
+    log_ratios = np.empty((len(rows), len(reads)))
+    for c, row in enumerate(rows):
+        first, last, columns = _changed_columns(template, context, row[0], row[1], row[3 : 3 + row[2]].astype(np.uint8))
+        for r in range(len(reads)):
+            change = _log_ratio(reads[r], lattices[r], first, last, columns, model[groups[r]])
+            log_ratios[c, r] = min(max(change, -_MAX_READ_WEIGHT), _MAX_READ_WEIGHT)
+    return rows, log_ratios
 
 
 @kernel
@@ -166,21 +203,28 @@ def _candidates(template: Codes, events: Floats, depth: int) -> NDArray[np.int64
 
 
 @kernel
-def _edited(template: Codes, position: int, event: int) -> Codes:
+def _as_replacement(position: int, event: int) -> tuple[int, int, Codes]:
+    """The stretch that an event replaces, and what with."""
     new = np.full(int(event != SKIP), event - ADD if event >= ADD else event, np.uint8)
-    return np.concatenate((template[:position], new, template[position + (event < ADD) :]))
+    return position, position + (event < ADD), new
+
+
+@kernel
+def _replaced(template: Codes, position: int, end: int, new: Codes) -> Codes:
+    return np.concatenate((template[:position], new, template[end:]))
 
 
 @kernel
 def _changed_columns(
-    template: Codes, context: NDArray[np.int32], position: int, event: int
+    template: Codes, context: NDArray[np.int32], position: int, end: int, new: Codes
 ) -> tuple[int, int, NDArray[np.int32]]:
     """An edit replaces the columns from `first` up to `last` with the contexts given."""
     start = max(0, position - 2 * RUN_PLACES)
-    stop = min(len(template), position + 3 * RUN_PLACES)
-    local = contexts(_edited(template[start:stop], position - start, event))
+    beyond = max(position, end - 1)
+    stop = min(len(template), beyond + 3 * RUN_PLACES)
+    local = contexts(_replaced(template[start:stop], position - start, end - start, new))
     shift = len(local) - 1 - (stop - start)
-    first, last = max(0, position - LOOKS_AHEAD), min(len(template), position + 3)
+    first, last = max(0, position - LOOKS_AHEAD), min(len(template), beyond + 3)
     while last < min(len(template), stop - LOOKS_AHEAD) and local[last - start + shift] != context[last]:
         last += 1
     return first, last, local[first - start : last - start + shift]
@@ -226,5 +270,5 @@ def _apply_best(template: Codes, candidates: NDArray[np.int64], gains: NDArray[n
         if gains[c] > _MIN_GAIN and (chosen[max(0, position - _EDIT_SPACING) : position + _EDIT_SPACING + 1] < 0).all():
             chosen[position] = candidates[c, 1]
     for position in np.flatnonzero(chosen >= 0)[::-1]:
-        template = _edited(template, position, chosen[position])
+        template = _replaced(template, *_as_replacement(position, chosen[position]))
     return template

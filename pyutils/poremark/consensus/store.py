@@ -102,9 +102,19 @@ def read_pools(part: Path, anchors: Iterable[int], min_depth: int) -> Iterator[l
         yield from (_pools(database, anchor, min_depth) for anchor in anchors)
 
 
-def _pools(database: sqlite3.Connection, anchor: int, min_depth: int) -> list[Pool]:
+def read_segments(part: Path, anchors: Iterable[int]) -> Iterator[list[Segment]]:
+    """The segments of each anchor, by rank."""
+    with closing(_connect(part, "ro")) as database:
+        yield from (_segments(database, anchor) for anchor in anchors)
+
+
+def _segments(database: sqlite3.Connection, anchor: int) -> list[Segment]:
     query = "SELECT * FROM segments WHERE anchor = ? ORDER BY rank, alignment, bases, first LIMIT ?"
-    segments = [Segment(*row) for row in database.execute(query, (anchor, _MOST_SEGMENTS))]
+    return [Segment(*row) for row in database.execute(query, (anchor, _MOST_SEGMENTS))]
+
+
+def _pools(database: sqlite3.Connection, anchor: int, min_depth: int) -> list[Pool]:
+    segments = _segments(database, anchor)
     return list(pool_segments(segments, min_depth)) if segments else []
 
 

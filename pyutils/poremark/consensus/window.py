@@ -38,7 +38,7 @@ class Window(NamedTuple):
 
 def build_windows(pool: Pool, model: Probabilities, min_depth: int) -> list[Window]:
     """The pool's window, which has no bases if it is too thin. One that runs over the origin comes in two parts."""
-    pieces = _of_typical_length(pool.pieces)
+    pieces = of_typical_length(pool.pieces)
     bases, plain, sites = _consensuses(pieces, model) if len(pieces) >= min_depth else ("", "", [])
     lap = pool.start - pool.start % pool.contig_length
     start, end, origin = pool.start - lap, pool.end - lap, pool.contig_length
@@ -58,38 +58,38 @@ def build_windows(pool: Pool, model: Probabilities, min_depth: int) -> list[Wind
 
 def count_events(pool: Pool, model: Probabilities, counts: NDArray[np.float64]) -> None:
     """Adds what the reads do, against their own refined consensus, to the counts for the next error model."""
-    pieces = _of_typical_length(pool.pieces)
-    if _can_be_aligned(pieces):
-        refine(_draft(pieces), *_packed(pieces), _strands(pieces), model, counts)
+    pieces = of_typical_length(pool.pieces)
+    if can_be_aligned(pieces):
+        refine(poa_draft(pieces), *packed(pieces), _strands(pieces), model, counts)
 
 
-def _of_typical_length(pieces: list[Piece]) -> list[Piece]:
+def of_typical_length(pieces: list[Piece]) -> list[Piece]:
     """Those that follow the majority in any large insertion or deletion."""
-    typical = _typical_length(pieces)
+    typical = typical_length(pieces)
     return [piece for piece in pieces if abs(len(piece.bases) - typical) <= 15 + typical // 6]
 
 
-def _typical_length(pieces: list[Piece]) -> int:
+def typical_length(pieces: list[Piece]) -> int:
     return sorted(len(piece.bases) for piece in pieces)[len(pieces) // 2]
 
 
-def _can_be_aligned(pieces: list[Piece]) -> bool:
-    return _MIN_REFINED <= _typical_length(pieces) <= _MAX_REFINED
+def can_be_aligned(pieces: list[Piece]) -> bool:
+    return _MIN_REFINED <= typical_length(pieces) <= _MAX_REFINED
 
 
 def _consensuses(pieces: list[Piece], model: Probabilities) -> tuple[str, str, list[Site]]:
-    if _typical_length(pieces) < _MIN_REFINED:
+    if typical_length(pieces) < _MIN_REFINED:
         ((commonest, _),) = Counter(piece.bases for piece in pieces).most_common(1)
         return commonest, commonest, []
-    draft, reads, strands = _draft(pieces), _packed(pieces), _strands(pieces)
-    if not _can_be_aligned(pieces):
+    draft, reads, strands = poa_draft(pieces), packed(pieces), _strands(pieces)
+    if not can_be_aligned(pieces):
         return dna.decode(draft), dna.decode(draft), []
     plain, calls = plain_consensus(draft, reads)
     refined = refine(draft, *reads, strands, model, _NO_COUNTS)
     return dna.decode(refined), dna.decode(plain), strand_sites(calls, strands)
 
 
-def _packed(pieces: list[Piece]) -> PackedReads:
+def packed(pieces: list[Piece]) -> PackedReads:
     return PackedReads.of([piece.bases for piece in pieces])
 
 
@@ -102,9 +102,9 @@ def _poa() -> pyabpoa.msa_aligner:
     return pyabpoa.msa_aligner(aln_mode="g", match=2, mismatch=4, gap_open1=2, gap_ext1=2, cons_algrm="HB")
 
 
-def _draft(pieces: list[Piece]) -> dna.Codes:
+def poa_draft(pieces: list[Piece]) -> dna.Codes:
     """Both strands take turns in it, since each has errors of its own."""
-    typical = _typical_length(pieces)
+    typical = typical_length(pieces)
     ranked = [
         (rank, bases)
         for reverse in (False, True)

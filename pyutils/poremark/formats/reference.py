@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Final, Literal
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from poremark.formats.discovery import bare_name
 from poremark.formats.fasta import Contig, read_contigs
 from poremark.support.dna import n50
 from poremark.support.outputs import scratch_beside
+
+# Every kind but the first is made from the sample's own nanopore reads.
+TruthKind = Literal["trusted", "relative", "own", "assembled"]
+TRUSTED: Final = "trusted"
 
 
 class Reference:
@@ -27,12 +32,13 @@ class Reference:
         self.checksum: str = layout["sha256"]
         self.lengths: dict[str, int] = layout["lengths"]
         self.circular: set[str] = set(layout["circular"])
+        self.truth: TruthKind = layout.get("truth", TRUSTED)
         self._offsets: dict[str, int] = layout["offsets"]
         self._descriptor = os.open(self.fasta, os.O_RDONLY)
         weakref.finalize(self, os.close, self._descriptor)
 
     @classmethod
-    def prepare(cls, source: Path, folder: Path) -> "Reference":
+    def prepare(cls, source: Path, folder: Path, truth: TruthKind = TRUSTED) -> "Reference":
         lengths, offsets, circular, digests = {}, {}, [], []
         with (folder / "reference.fasta").open("wb") as file:
             for contig in read_contigs(source):
@@ -50,6 +56,7 @@ class Reference:
             "lengths": lengths,
             "offsets": offsets,
             "circular": circular,
+            "truth": truth,
         }
         (folder / "reference.json").write_text(json.dumps(layout))
         return cls(folder)
@@ -75,6 +82,7 @@ class Reference:
         return {
             "file": self.source.name,
             "sha256": self.checksum,
+            "truth": self.truth,
             "contigs": len(lengths),
             "circular_contigs": len(self.circular),
             "bases": self.bases,
