@@ -125,7 +125,8 @@ def _adapters(kit: Kit, barcode: str) -> tuple[str, str]:
         return _ADAPTER, ""
     if barcode not in kit.barcodes:
         raise InputError(f"--barcode {barcode}: {kit.name} has no such barcode")
-    first, last = (front + kit.barcodes[barcode] + rear for front, rear in (kit.flanks[0], kit.flanks[-1]))
+    ends = (kit.flanks[0], kit.barcodes), (kit.flanks[-1], kit.partners or kit.barcodes)
+    first, last = (front + barcodes[barcode] + rear for (front, rear), barcodes in ends)
     return _ADAPTER + first, dna.reverse_complement(last) if kit.both_ends else ""
 
 

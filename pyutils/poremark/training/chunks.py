@@ -167,8 +167,6 @@ def _paired(
         return pickle.loads(stored) if (stored := calls.get(read_id)) else []
 
     for call in read_calls(paths, with_moves=True):
-        if call.moves and len(call.moves.starts) != len(call.sequence):
-            raise InputError(f"{paths[0]}: the move table of read {call.name} does not match its bases")
         if not call.is_duplex and calls.add(call.read_id, pickle.dumps([call])):
             calls.replace(call.read_id, pickle.dumps([*calls_of(call.read_id), call]))
     for read in reads:
