@@ -13,7 +13,7 @@ from poremark.support.kernels import kernel
 
 Positions = NDArray[np.int64]
 
-_ANCHOR_SPACING, _ANCHOR_LEEWAY = 300, 60
+ANCHOR_SPACING, _ANCHOR_LEEWAY = 300, 60
 _CUT_SPACING, _CUT_LEEWAY = 25, 8
 _PROBE, _REPEAT_REACH = 12, 5000
 # A place inside a run of four bases scores more than this.
@@ -49,13 +49,13 @@ def _contig_cuts(codes: dna.Codes) -> tuple[Positions, Positions]:
     """None lies in a tandem repeat. Reads put a gained or lost copy anywhere in one, so one window must hold it."""
     reach = min(_REPEAT_REACH, len(codes) // 2)
     words = _words(np.concatenate([codes[len(codes) - reach :], codes, codes[:reach]]))
-    anchors, _ = _place(codes, _ANCHOR_SPACING, _ANCHOR_LEEWAY, _repetition_scores())
+    anchors, _ = _place(codes, ANCHOR_SPACING, _ANCHOR_LEEWAY, _repetition_scores())
     repeated = _is_repeated_nearby(words, anchors + reach, np.full(len(anchors), reach))
     cuts, repetition = _place(codes, _CUT_SPACING, _CUT_LEEWAY, _repetition_scores())
     cuts = cuts[(repetition < _MAX_REPETITION) & (np.minimum(cuts, len(codes) - cuts) >= _END_CLEARANCE)]
     # A long repeat shows at an anchor, so only the cuts beside such a one need the slow, wide search.
     beside, suspect = np.searchsorted(anchors, cuts), np.concatenate([[False], repeated, [False]])
-    reaches = np.where(suspect[beside] | suspect[beside + 1], reach, min(reach, _ANCHOR_SPACING))
+    reaches = np.where(suspect[beside] | suspect[beside + 1], reach, min(reach, ANCHOR_SPACING))
     cuts, anchors = cuts[~_is_repeated_nearby(words, cuts + reach, reaches)], anchors[~repeated]
     crowded = np.searchsorted(anchors, cuts - _CUT_LEEWAY) < np.searchsorted(anchors, cuts + _CUT_LEEWAY, side="right")
     origin = np.zeros(1, np.int64)

@@ -55,3 +55,9 @@ def estimate(counts: NDArray[np.float64]) -> Probabilities:
         pooled = shaped.sum(axis=pooled_axes, keepdims=True)
         model = (pooled + _PRIOR_WEIGHT * model) / (pooled.sum(axis=-1, keepdims=True) + _PRIOR_WEIGHT)
     return model.reshape(counts.shape).astype(np.float32)
+
+
+def error_rate(counts: NDArray[np.float64]) -> float:
+    """The share of the counted events that are not matches; 1 if there are none."""
+    shaped = counts.reshape(_SHAPE)
+    return 1 - sum(shaped[:, :, :, :, base, :, :, base].sum() for base in range(4)) / max(1, counts.sum())

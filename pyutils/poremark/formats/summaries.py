@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from poremark.formats.bed import StatedMasks
 from poremark.formats.call_headers import CallOrigin
 from poremark.formats.gene_changes import GeneCounts
+from poremark.formats.reference import TRUSTED, TruthKind
 from poremark.formats.replicons import Completeness
 from poremark.formats.results import CONSENSUS, PLAIN, Summary, read_frame
 from poremark.formats.stated_cost import StatedCost
@@ -55,6 +56,12 @@ class ReferenceFacts(BaseModel):
     bases: int
     longest: int
     n50: int
+    truth: TruthKind = TRUSTED
+
+    @property
+    def is_trusted(self) -> bool:
+        """Otherwise it was made from the sample's own reads, and shares the errors that they all make."""
+        return self.truth == TRUSTED
 
 
 class CallingRecord(BaseModel):

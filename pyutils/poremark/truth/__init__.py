@@ -1,1 +1,1 @@
-"""A trusted genome assembled from other reads, for a sample that has no reference."""
+"""A sample's truth: assembled from other kinds of reads, built from its own calls, or given and checked."""
