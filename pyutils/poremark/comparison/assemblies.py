@@ -7,10 +7,12 @@ from functools import cache
 import numpy as np
 
 from poremark.alignment.cigar import LARGE_GAP
-from poremark.comparison.assembly_errors import load_errors
+from poremark.comparison.assembly_errors import Line, load_errors
+from poremark.comparison.open_sites import OpenSites, allowing_for
 from poremark.comparison.pairs import NEGLIGIBLE, Counts, Outcome, Pair
 from poremark.comparison.ranking import order_by_errors, rank
 from poremark.formats.summaries import AssemblyScores
+from poremark.scoring.statistics import Estimate
 from poremark.support.spans import Integers, Spans
 
 # Errors in one window may have one cause. A short genome gets shorter windows, so that it has enough of them.
@@ -18,14 +20,25 @@ _LEAST_WINDOW, _ENOUGH_WINDOWS = 20, 40
 _WHOLE_GENOME = 0.9
 # An assembly should be whole, so a far smaller loss than of reads belongs in the headline.
 _CLEAR_LOSS = 0.005
+# An unsettled site is masked, so it belongs to the compared sequence if some of that lies this near.
+_BESIDE = 50
 
 
 class AssemblyComparison:
-    """Of assemblies that are not empty. If these are plain, `refined` has the same basecallers' refined ones."""
+    """Of assemblies that are not empty. If these are plain, `refined` has the same basecallers' refined ones.
 
-    def __init__(self, results: Sequence[AssemblyScores], refined: Sequence[AssemblyScores] = ()) -> None:
+    Against a truth from the sample's own reads, there is no verdict without its `open_sites`.
+    """
+
+    def __init__(
+        self,
+        results: Sequence[AssemblyScores],
+        refined: Sequence[AssemblyScores] = (),
+        open_sites: OpenSites | None = None,
+    ) -> None:
         self.results = {result.basecaller: result for result in results}
-        self._errors, self.strain_differences = load_errors(results, refined)
+        self._line, self._open_sites = Line(), open_sites
+        self._errors, self.strain_differences = load_errors(results, refined, self._line)
         self.pair = cache(self._pair)
         order = sorted(results, key=lambda result: result.small_errors / result.scored_bases)
         self.ranking = rank(order_by_errors([result.basecaller for result in order], self.pair), self.pair)
@@ -39,7 +52,11 @@ class AssemblyComparison:
         weighed = small + [windows.count(own.gaps, own.gap_lengths.clip(max=LARGE_GAP)) for own in errors]
         gap_bases = [int(windows.count(own.gaps, own.gap_lengths).sum()) for own in errors]
         delivered = results[0].scored_bases, results[1].scored_bases
-        pair = Pair.of(first, second, Counts(weighed, windows.bases), delivered, tail)
+        open_errors = self._open_errors(*results, windows)
+        pair = Pair.of(first, second, allowing_for(open_errors, Counts(weighed, windows.bases)), delivered, tail)
+        pair = replace(pair, open_errors=round(open_errors.sum()))
+        if not (results[0].reference.is_trusted or self._open_sites):
+            return replace(pair, outcome=Outcome.UNDECIDED, fewer_errors=Estimate(pair.fewer_errors.value))
         if max(result.reference_covered for result in results) >= _WHOLE_GENOME:
             pair = pair.unless_one_is_empty()
         for own, other in ((0, 1), (1, 0)):
@@ -51,9 +68,15 @@ class AssemblyComparison:
             pair, large_gap_bases=(gap_bases[0], gap_bases[1]), wrong_bases=(wrong[0], wrong[1]), clear_loss=_CLEAR_LOSS
         )
         # Two assemblies of the whole genome that are wrong alike leave nothing for more data to show.
-        if (weighed[0] == weighed[1]).all() and min(r.reference_covered for r in results) >= _WHOLE_GENOME:
+        alike = (weighed[0] == weighed[1]).all() and not pair.open_errors
+        if alike and min(r.reference_covered for r in results) >= _WHOLE_GENOME:
             pair = replace(pair, outcome=Outcome.EQUIVALENT)
         return unless_gaps_disagree(pair)
+
+    def _open_errors(self, first: AssemblyScores, second: AssemblyScores, windows: "_Windows") -> np.ndarray:
+        sites = self._open_sites.between(first, second) if self._open_sites else []
+        positions = self._line.positions([site.contig for site in sites], [site.start for site in sites])
+        return windows.count_beside(positions, np.array([site.errors for site in sites], np.int64))
 
 
 def unless_gaps_disagree(pair: Pair) -> Pair:
@@ -81,3 +104,8 @@ class _Windows:
         return np.bincount(
             self._shared.bases_before(positions[inside]) // self._size, (inside * weights)[inside], len(self.bases)
         )
+
+    def count_beside(self, positions: Integers, weights: Integers) -> np.ndarray:
+        """For positions that are masked."""
+        before, after = (self._shared.bases_before(positions + step) for step in (-_BESIDE, _BESIDE))
+        return np.bincount(before[before < after] // self._size, weights[before < after], len(self.bases))

@@ -32,7 +32,7 @@ class AssemblyErrors:
 
 
 def load_errors(
-    results: Sequence[AssemblyScores], refined: Sequence[AssemblyScores] = ()
+    results: Sequence[AssemblyScores], refined: Sequence[AssemblyScores], line: "Line"
 ) -> tuple[dict[str, AssemblyErrors], int]:
     """Also gives the number of sites that were left out as those of another strain.
 
@@ -41,10 +41,11 @@ def load_errors(
     """
     if len(results) < 2:
         return {}, 0
-    line = _Line()
     scored, tables = [_scored(result, line) for result in results], [_listed(result, line) for result in results]
     evidence = [_listed(result, line) for result in refined] or tables
-    strain = _strain_differences(evidence, min(result.scored_bases for result in results))
+    strain = np.empty(0, np.int64)
+    if results[0].reference.is_trusted:
+        strain = _strain_differences(evidence, min(result.scored_bases for result in results))
     tables = [table[~table["position"].isin(strain) | (table["gap_length"] >= LARGE_GAP)] for table in tables]
     gaps = pd.concat(table[table["gap_length"] >= LARGE_GAP].assign(owner=n) for n, table in enumerate(tables))
     positions, lengths = np.concatenate([_unshared(gaps[gaps["kind"] == kind], scored) for kind in _GAP_KINDS], axis=2)
@@ -77,7 +78,7 @@ def _strain_differences(tables: Sequence[pd.DataFrame], bases: int) -> Integers:
     return shared if dominant and shows_another_strain(substitutions, bases) else np.empty(0, np.int64)
 
 
-class _Line:
+class Line:
     """Gives each contig a place of its own as it is first met."""
 
     def __init__(self) -> None:
@@ -92,7 +93,7 @@ class _Line:
         return Spans(np.sort(self.positions(contigs, starts)), np.sort(self.positions(contigs, ends)))
 
 
-def _scored(result: AssemblyScores, line: _Line) -> Spans:
+def _scored(result: AssemblyScores, line: Line) -> Spans:
     def bed(name: str) -> Spans:
         contigs, starts, ends = tuple(zip(*result.regions(name), strict=True)) or ((), (), ())
         return line.spans(contigs, starts, ends)
@@ -105,7 +106,7 @@ def _scored(result: AssemblyScores, line: _Line) -> Spans:
     return line.spans(windows["contig"], windows["start"], windows["start"] + result.window).overlap(covered)
 
 
-def _listed(result: AssemblyScores, line: _Line) -> pd.DataFrame:
+def _listed(result: AssemblyScores, line: Line) -> pd.DataFrame:
     """Sequence that aligns nowhere has no place at which to compare it."""
     table = result.table("errors", "contig", "position", "kind", "bases", "gap_length", "error_class").dropna(
         subset="position"

@@ -61,6 +61,8 @@ class Pair:
     large_gap_bases: tuple[int, int] = (0, 0)
     # Of assemblies: the errors, with every base of a large gap counted.
     wrong_bases: tuple[int, int] = (0, 0)
+    # Errors that one of the two has, at sites where a truth from the sample's own reads cannot say which.
+    open_errors: int = 0
     won_on_yield: bool = False
     # Delivering this share fewer bases than the other is worth a place in the headline.
     clear_loss: float = 0.05

@@ -67,6 +67,9 @@ class PooledComparison:
         of_reads = any(isinstance(compared, ReadComparison) for compared in self.samples.values())
         weights = len(bases) / (1 / bases).sum() / bases if of_reads and pairs else np.ones(len(pairs))
         ratio = pooled_error_ratio(errors[:, 0] * weights, errors[:, 1] * weights, tail)
+        open_errors = np.array([pair.open_errors for pair in pairs], float)
+        for whose in np.eye(2) if open_errors.any() else ():
+            ratio = ratio.spanning(pooled_error_ratio(*(errors + np.outer(open_errors, whose)).T, tail))
         gaps = _totals([pair.large_gap_bases for pair in pairs])
         pooled = Pair(
             first=first,
@@ -80,6 +83,7 @@ class PooledComparison:
             bases=round(bases.sum()),
             units=len(pairs),
             large_gap_bases=gaps,
+            open_errors=round(open_errors.sum()),
             wrong_bases=_totals([pair.wrong_bases for pair in pairs]),
             clear_loss=min((pair.clear_loss for pair in shared), default=Pair.clear_loss),
         )

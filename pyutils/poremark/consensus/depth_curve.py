@@ -14,7 +14,7 @@ from poremark.consensus.window import build_windows
 from poremark.formats.bed import read_bed
 from poremark.formats.reference import open_reference
 from poremark.formats.results import write_summary, write_table
-from poremark.scoring.assembly_errors import find_errors
+from poremark.scoring.assembly_errors import find_errors, without_circular_accuracy
 from poremark.scoring.differences import MotifSet
 from poremark.support.outputs import atomic_folder
 from poremark.support.parallel import batches, map_processes
@@ -52,6 +52,7 @@ def depth_curve(
                 find_errors(partial(map, contig, runs), reference, aligner, MotifSet(), mask).summary()
                 for contig in (Run.refined, Run.plain)
             )
+            refined = without_circular_accuracy(refined, reference)
             return [depth, replicate, *(refined[column] for column in _COLUMNS), plain["small_errors"]]
 
         trials = [(depth, replicate) for depth in reached for replicate in range(1, replicates + 1)]

@@ -16,7 +16,7 @@ from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import PLAIN, Summary, write_summary, write_table
 from poremark.formats.stated_cost import StatedCost
 from poremark.scoring import statistics, strand_sites
-from poremark.scoring.assembly_errors import AssemblyErrors, ExtraCopy, find_errors
+from poremark.scoring.assembly_errors import AssemblyErrors, ExtraCopy, find_errors, without_circular_accuracy
 from poremark.scoring.differences import MotifSet
 from poremark.scoring.gene_changes import GeneChanges, find_gene_changes
 from poremark.scoring.gene_finding import find_genes
@@ -103,7 +103,7 @@ def score_assembly(assembly: Path, reference_path: Path, output: Path, options: 
                 **_write_strand_sites(sites, found, result),
                 "reference": reference.statistics(),
             }
-            write_summary(result, "assembly", summary)
+            write_summary(result, "assembly", without_circular_accuracy(summary, reference))
             _log_result(summary)
 
 

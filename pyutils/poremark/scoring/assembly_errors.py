@@ -10,7 +10,7 @@ import numpy as np
 from poremark.alignment.aligner import Aligner
 from poremark.alignment.cigar import INSERTION, LARGE_GAP, Hit
 from poremark.formats.fasta import Contig
-from poremark.formats.reference import Reference
+from poremark.formats.reference import TRUSTED, Reference
 from poremark.formats.results import Summary
 from poremark.scoring import statistics
 from poremark.scoring.contig_placement import PlacedContig, place_contig
@@ -100,6 +100,12 @@ class AssemblyErrors:
             "unaligned_bases": sum(self.unaligned),
             "extra_copy_bases": sum(copy.bases for copy in self.extra_copies),
         }
+
+
+def without_circular_accuracy(summary: Summary, reference: Reference) -> Summary:
+    """A truth from the sample's own reads hides the errors that they all make, so it gives counts but no accuracy."""
+    accuracies = () if reference.truth == TRUSTED else (key for key in summary if "q_score" in key or "identity" in key)
+    return summary | dict.fromkeys(accuracies)
 
 
 def find_errors(
