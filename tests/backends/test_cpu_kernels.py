@@ -5,12 +5,13 @@ import re
 
 import numpy as np
 import pytest
+import torch
 from llvmlite import binding, ir
 
 from poremark.backends.cpu import matmul
 from poremark.backends.cpu.processor import Processor, this_processor
 from poremark.backends.cpu.tiles import COLUMNS, ROWS, TileWriter
-from poremark.backends.parts import open_backend
+from poremark.backends.parts import open_backend, open_training_backend
 from small_models import LAYERS, random_model
 
 with_int8 = pytest.mark.skipif(not this_processor().has_int8, reason="needs AVX2")
@@ -116,3 +117,13 @@ def test_the_vnni_tile_gives_the_very_numbers_of_this_processor():
             4 * COLUMNS,
         )
     np.testing.assert_array_equal(found, expected)
+
+
+@pytest.mark.parametrize("name", ["bottleneck", "factorised"])
+def test_integer_lstms_find_the_gradient_of_plain_pytorch(name):
+    model = random_model(name)
+    batch = torch.randn(5, 360), torch.randint(4, (5, 30), dtype=torch.uint8), torch.tensor([30, 25, 20, 30, 9])
+    expected_losses, expected = open_training_backend(model, "cpu", float32=True).gradient(*batch)
+    losses, found = open_training_backend(model, "cpu", ["lstm"]).gradient(*batch)
+    for one, other in zip([losses, *found], [expected_losses, *expected], strict=True):
+        assert (one - other).norm() < (0.03 if name == "factorised" else 0.003) * other.norm()

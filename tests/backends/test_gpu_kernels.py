@@ -104,7 +104,7 @@ def test_replayed_graphs_follow_new_tensors(spec, batch, dtype, tolerance):
 
 
 def test_lstm_refuses_a_second_backward_pass():
-    total = lstm.FusedLstm(Lstm(16, 16, False)).to(DEVICE)(torch.randn(1, 2, 16, device=DEVICE)).sum()
+    total = lstm.MODULES[Lstm](Lstm(16, 16, False)).to(DEVICE)(torch.randn(1, 2, 16, device=DEVICE)).sum()
     total.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         total.backward()

@@ -36,6 +36,10 @@ def open_training_backend(
     model: Model, device: str, parts: Collection[str] = (), float32: bool = False
 ) -> "TorchBackend":
     """For gradients. Weights stay in float32, and products use bfloat16 where the device has it, unless `float32`."""
+    if backend_name(device, parts) == "integer":
+        from poremark.backends.cpu.training import integer_training_backend
+
+        return integer_training_backend(model)
     return _on_pytorch(model, device, parts, float32, training=True)
 
 

@@ -5,10 +5,18 @@ from poremark.model.architecture import Architecture
 from poremark.model.layers import Convolution, FactorisedLstm, Head, Linear, Lstm, Transformer, Upsample
 
 _SUPPORTED = (Convolution, Lstm, FactorisedLstm, Linear, Transformer, Upsample, Head)
+_NARROWEST_TRAINED = 256
 
 
 def fast_parts(architecture: Architecture, training: bool) -> tuple[str, ...]:
-    """`int16` runs the whole network in 16 bits. `int8` takes LSTMs, transformer layers and the head to 8."""
-    if training or not all(isinstance(layer, _SUPPORTED) for layer in architecture.layers):
+    """`int16` calls in 16 bits throughout, and `int8` takes LSTMs, transformer layers and the head to 8.
+
+    `lstm` trains LSTMs in 16 bits. A part is offered only where it is clearly the faster, so that no timing decides.
+    """
+    processor = this_processor()
+    if training:
+        beats_onednn = processor.has_int8 and not processor.bfloat16 and architecture.width >= _NARROWEST_TRAINED
+        return ("lstm",) if architecture.all_of(FactorisedLstm) or (architecture.all_of(Lstm) and beats_onednn) else ()
+    if not all(isinstance(layer, _SUPPORTED) for layer in architecture.layers):
         return ()
-    return ("int8", "int16") if this_processor().has_int8 else ("int16",)
+    return ("int8", "int16") if processor.has_int8 else ("int16",)

@@ -36,7 +36,7 @@ class IntegerBackend:
         if not self._architecture.all_of(layers.Recurrent):
             return 1
         # Small batches share short inputs evenly among threads, but VNNI would then wait for weights from the cache.
-        return 2 * ROWS if this_processor().vnni else ROWS
+        return 3 * ROWS if this_processor().vnni else 2 * ROWS
 
     def scores(self, signal: Signal) -> Iterable[Floats]:
         chunks: Iterable[Floats] = signal[:, :, None]

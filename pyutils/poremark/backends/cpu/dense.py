@@ -18,7 +18,7 @@ Stage = Callable[[Iterable[Floats]], Iterable[Floats]]
 
 _LINEAR, _SWISH, _TANH = range(3)
 _NARROW = 32
-ROWS_AT_ONCE = 8 * ROWS
+ROWS_AT_ONCE = 12 * ROWS
 
 
 class Activation(NamedTuple):

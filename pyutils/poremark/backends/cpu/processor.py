@@ -11,10 +11,11 @@ class Processor(NamedTuple):
     """32-bit words in a vector."""
     has_int8: bool
     vnni: bool
+    bfloat16: bool = False
 
     @property
     def columns(self) -> int:
-        """Outputs in a tile, whose sums then fill 24 of AVX-512's 32 registers, or 12 of AVX2's 16."""
+        """Outputs in a tile, whose sums then fill half of the vector registers."""
         return 64 if self.lanes == 16 else 16
 
 
@@ -22,4 +23,6 @@ class Processor(NamedTuple):
 def this_processor() -> Processor:
     has = binding.get_host_cpu_features().get
     wide = has("avx512bw")
-    return Processor(16 if wide else 8, bool(has("avx2")), bool(has("avx512vnni" if wide else "avxvnni")))
+    return Processor(
+        16 if wide else 8, bool(has("avx2")), bool(has("avx512vnni" if wide else "avxvnni")), has("avx512bf16")
+    )

@@ -11,7 +11,7 @@ from poremark.model.layers import FactorisedLstm, Lstm, Recurrent
 from poremark.model.model import Weights
 from poremark.support.kernels import kernel
 
-_SLOPE = F(FactorisedLstm.gate_slope)
+GATE_SLOPE = F(FactorisedLstm.gate_slope)
 
 
 def lstm(spec: Lstm, weights: Weights, bits: int) -> Stage:
@@ -105,4 +105,4 @@ def hard_gates(sums: Floats, cell: Floats, output: Floats) -> None:
 
 @kernel(inline="always")
 def hard_sigmoid(x: F) -> F:
-    return min(max(_SLOPE * x + F(0.5), F(0)), F(1))
+    return min(max(GATE_SLOPE * x + F(0.5), F(0)), F(1))

@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from poremark.backends.cpu.processor import Processor, this_processor
 
-ROWS = 6
+ROWS = 4
 COLUMNS = this_processor().columns
 # Without VNNI, 8-bit products are summed in 16 bits for this many lines at a time.
 BLOCK_LINES = 8
@@ -98,11 +98,22 @@ class TileWriter:
                     for weights, total in zip(line, row_sums, strict=True):
                         products = self._call(pairs, self._halves, values, builder.bitcast(weights, self._bytes))
                         builder.store(builder.add(builder.load(total), products), total)
+                body = builder.block
+            self._keep_rolled(body)
             for row_totals, row_sums in zip(totals, sums, strict=True):
                 for total, narrow in zip(row_totals, row_sums, strict=True):
                     widened = self._dot_halves(builder.load(narrow), self._halves([1] * 2 * lanes))
                     builder.store(builder.add(builder.load(total), widened), total)
         return totals
+
+    def _keep_rolled(self, loop_body: ir.Block) -> None:
+        """Unrolled, the sums would be reordered until they no longer fit the registers."""
+        module = self.builder.module
+        hint = module.add_metadata(["llvm.loop.unroll.disable"])
+        loop = module.add_metadata([str(len(module.metadata)), hint])
+        # A loop's first property must be itself.
+        loop.operands = loop, hint
+        loop_body.terminator.set_metadata("llvm.loop", loop)
 
     def _finish(self, totals: list[list[Any]], to_float: Callable[[Any], Any]) -> None:
         builder, given = self.builder, self._given

@@ -1,4 +1,4 @@
-"""LSTM layers in which one kernel does a whole time step: the matrix products, the gates and the new state.
+"""The kernels of `fused_lstm` for a card. One does a whole time step: the products, the gates and the new state.
 
 A factorised layer adds a second kernel to each step, which projects the state to its inner width.
 Products take the inputs' type and add up in float32. The cell is always float32.
@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from poremark.backends import torch_layers
+from poremark.backends.fused_lstm import Recurrence, fused_modules
 from poremark.backends.gpu.cards import card_of
 from poremark.backends.gpu.replay import Launch, addressable, run_steps, tensor_at
 from poremark.model import layers
@@ -33,83 +33,46 @@ class Tile(NamedTuple):
 TILES = (Tile(128, 32, 64, 8), Tile(64, 32, 64, 4), Tile(32, 16, 64, 4), Tile(16, 16, 128, 4))
 
 
-class FusedLstm(torch_layers.Lstm):
-    def forward(self, x: Tensor) -> Tensor:
-        rnn = dict(self.rnn.named_parameters())
-        weights = rnn["weight_ih_l0"], rnn["weight_hh_l0"], rnn["bias_ih_l0"] + rnn["bias_hh_l0"]
-        return _recur(self.spec.reverse, x, *weights)
+class TritonKernels:
+    def linear(self, x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        return torch.nn.functional.linear(x, weight, bias)
 
+    def outer_products(self, left: Tensor, right: Tensor) -> Tensor:
+        return left.T @ right
 
-class FusedFactorisedLstm(torch_layers.FactorisedLstm):
-    def forward(self, x: Tensor) -> Tensor:
-        rnn = self.rnn
-        weights = rnn["up_weight_ih"], rnn["up_weight_hh"], rnn["up_bias_ih"] + rnn["up_bias_hh"], rnn["dn_weight_hh"]
-        inner = torch.nn.functional.linear(x.transpose(0, 1), rnn["dn_weight_ih"]).transpose(0, 1)
-        return _recur(self.spec.reverse, inner, *weights)
+    def outputs(self, layer: Recurrence, x: Tensor, input_weights: Tensor, bias: Tensor) -> Tensor:
+        """The input's product is part of each step, so no step's gates are ever stored."""
+        return _forward(layer, x, input_weights, bias)[0]
 
+    def forward(self, layer: Recurrence, gates: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Training batches are small, so the steps are bound by latency and should do as little as they can."""
+        return _forward(layer, gates)
 
-MODULES: torch_layers.Modules = {layers.Lstm: FusedLstm, layers.FactorisedLstm: FusedFactorisedLstm}
-
-
-def _recur(reverse: bool, x: Tensor, *weights: Tensor) -> Tensor:
-    """`weights` are the input's, the state's, the bias and, in a factorised layer, the state's projection."""
-    kind = x.device.type
-    dtype = torch.get_autocast_dtype(kind) if torch.is_autocast_enabled(kind) else x.dtype
-    inputs = [addressable(tensor.to(dtype)) for tensor in (x.transpose(0, 1), *weights)]
-    hidden = _Trainable.apply(reverse, *inputs) if torch.is_grad_enabled() else _forward(reverse, None, *inputs)[0]
-    return hidden.transpose(0, 1)
-
-
-def _forward(reverse: bool, gates: Tensor | None, x: Tensor, *weights: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The outputs, the cells, and the states that were fed back, all with time first.
-
-    Training passes `gates` with the input's part in them. They get the state's part too, and every cell is kept.
-    """
-    input_weights, state_weights, bias, *projection = weights
-    hidden = x.new_empty(*x.shape[:2], len(bias) // 4)
-    states = x.new_empty(*x.shape[:2], state_weights.shape[1]) if projection else hidden
-    cells = torch.empty_like(hidden[0] if gates is None else hidden, dtype=torch.float32)
-    tensors = [hidden, cells, x, input_weights, state_weights, bias, hidden if gates is None else gates, states]
-    constants = {"INPUTS": x.shape[2], "STATE": states.shape[2], "TRAINING": gates is not None}
-    _run(_forward_step, tensors, reverse, [hidden, *projection, states] if projection else [], **constants)
-    return hidden, cells, states
-
-
-class _Trainable(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, *arguments: Any) -> Tensor:
-        context.reverse, x, input_weights, state_weights, bias, *projection = arguments
-        # Training batches are small, so the steps are bound by latency and should do as little as they can.
-        gates = torch.nn.functional.linear(x, input_weights, bias)
-        hidden, cells, states = _forward(context.reverse, gates, *arguments[1:])
-        context.save_for_backward(x, input_weights, state_weights, gates, hidden, cells, states, *projection)
-        return hidden
-
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(context: Any, *upstream: Tensor) -> tuple[Tensor | None, ...]:
-        x, input_weights, state_weights, gates, hidden, cells, states, *projection = context.saved_tensors
+    def backward(self, layer: Recurrence, upstream: Tensor, gates: Tensor, cells: Tensor) -> Tensor:
         # The gradient passes to the step before from the gates, or in a factorised layer from their projection.
-        passed_back = torch.empty_like(states) if projection else gates
-        to_hidden = addressable((projection[0] if projection else state_weights).T)
-        tensors = [addressable(upstream[0]), cells, gates, to_hidden, torch.zeros_like(cells[0]), passed_back]
-        projected = [gates, addressable(state_weights.T), passed_back] if projection else []
-        _run(_backward_step, tensors, not context.reverse, projected, PASSED=passed_back.shape[2])
-        # The gates now hold their own gradient, so a second backward pass must be refused.
-        torch.autograd.graph.increment_version(gates)
-        later, earlier = (slice(-1), slice(1, None)) if context.reverse else (slice(1, None), slice(-1))
-        return (
-            None,
-            gates @ input_weights,
-            _summed_outer_products(gates, x),
-            _summed_outer_products(gates[later], states[earlier]),
-            gates.sum((0, 1)),
-            *(_summed_outer_products(passed_back[later], hidden[earlier]) for _ in projection),
-        )
+        passed_back, weights, projected = gates, addressable(layer.state_weights.T), []
+        if layer.projection is not None:
+            passed_back = gates.new_empty(*gates.shape[:2], len(layer.projection))
+            weights, projected = addressable(layer.projection.T), [gates, weights, passed_back]
+        tensors = [addressable(upstream), cells, gates, weights, torch.zeros_like(cells[0]), passed_back]
+        _run(_backward_step, tensors, not layer.reverse, projected, PASSED=passed_back.shape[2])
+        return passed_back
 
 
-def _summed_outer_products(left: Tensor, right: Tensor) -> Tensor:
-    return left.flatten(0, 1).T @ right.flatten(0, 1)
+MODULES = fused_modules(TritonKernels())
+
+
+def _forward(layer: Recurrence, source: Tensor, *input_weights_and_bias: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """`source` is the input if its weights are given. Otherwise it is the gates, and every step's cell is kept."""
+    training, (gate_count, state_size) = not input_weights_and_bias, layer.state_weights.shape
+    hidden = states = source.new_empty(*source.shape[:2], gate_count // 4)
+    cells, projected = torch.empty_like(hidden if training else hidden[0], dtype=torch.float32), []
+    if layer.projection is not None:
+        states = source.new_empty(*source.shape[:2], state_size)
+        projected = [hidden, addressable(layer.projection), states]
+    tensors = [hidden, cells, states, *map(addressable, (layer.state_weights, source, *input_weights_and_bias))]
+    _run(_forward_step, tensors, layer.reverse, projected, INPUTS=source.shape[2], STATE=state_size, TRAINING=training)
+    return hidden, cells, states
 
 
 def _run(kernel: Any, tensors: list[Tensor], descending: bool, projected: list[Tensor], **constants: Any) -> None:
@@ -178,17 +141,17 @@ def _forward_step(
     has_before = (before >= 0) & (before < length * batch)
 
     if TRAINING:
-        gates = tensor_at(table, 6, TYPE) + now * (4 * WIDTH) + columns
+        gates = tensor_at(table, 4, TYPE) + now * (4 * WIDTH) + columns
         total = tl.load(gates, in_batch & in_layer, 0).to(tl.float32)
         old_cell, new_cell = cells + before * WIDTH + units, cells + now * WIDTH + units
     else:
-        bias = tl.load(tensor_at(table, 5, TYPE) + columns, in_layer, 0)
+        bias = tl.load(tensor_at(table, 6, TYPE) + columns, in_layer, 0)
         total = tl.zeros((ROWS, 4 * UNITS), tl.float32) + bias.to(tl.float32)
-        x, input_weights = tensor_at(table, 2, TYPE), tensor_at(table, 3, TYPE)
+        x, input_weights = tensor_at(table, 4, TYPE), tensor_at(table, 5, TYPE)
         total = _add_product(total, x, now, in_batch, input_weights, columns, in_layer, INPUTS, DEPTH)
         old_cell = cells + rows * WIDTH + units
         new_cell = old_cell
-    states, state_weights = tensor_at(table, 7, TYPE), tensor_at(table, 4, TYPE)
+    states, state_weights = tensor_at(table, 2, TYPE), tensor_at(table, 3, TYPE)
     total = _add_product(total, states, before, in_batch & has_before, state_weights, columns, in_layer, STATE, DEPTH)
 
     admit, keep, candidate, emit = _activate(total, ROWS, UNITS, HARD)
