@@ -77,7 +77,7 @@ def compile_all(capability: int, sizes: list[str], tiles: tuple[lstm.Tile, ...])
     triton.runtime.driver.set_active(AbsentCard(capability))
     has_lstm = Card(divmod(capability, 10), 1).has_fast_products
     for size in sizes:
-        width, state_len, _ = SIZES[size]
+        width, state_len = SIZES[size][:2]
         with patch.object(JITFunction, "run", only_compile), torch.device("meta"):
             call_crf(state_len, 8192 if size == "sup" else 1000, torch.bfloat16 if has_lstm else torch.float32)
             for tile in tiles if has_lstm else ():

@@ -12,12 +12,13 @@ import numpy as np
 import torch
 from peer import bonito_module
 
+from poremark.backends.choice import choose_backend
 from poremark.backends.parts import fast_parts, open_backend
 from poremark.backends.runner import Runner
 from poremark.model.model import load_model
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
+from poremark.training.chunk_runner import ChunkRunner
 from poremark.training.dataset import open_chunks
-from poremark.training.gradients import Passes
 
 _SAMPLES_PER_BASE = 12
 _BATCHES_PER_TIMING = 4
@@ -83,8 +84,8 @@ def bonito_calling(workload: Workload, quantize: bool) -> dict[str, float]:
 def poremark_training(workload: Workload) -> dict[str, float]:
     """Reading and augmenting the chunks are part of the step."""
     model = load_model(workload.model)
-    passes = Passes(model, workload.device, workload.threads, float32=False)
-    network = passes.backend.network
+    passes = ChunkRunner(choose_backend(model, workload.device, list, "torch", training=True), workload.samples)  # type: ignore[arg-type]
+    network = passes.network
     optimiser = torch.optim.AdamW(network.parameters(), 1e-5)
     with TemporaryDirectory() as scratch:
         for folder in (Path(scratch), Path(scratch, "validation")):
@@ -95,12 +96,12 @@ def poremark_training(workload: Workload) -> dict[str, float]:
         chunks, _ = open_chunks([Path(scratch)], model.config.architecture)
 
         def step() -> None:
-            passes.gradient(network, chunks, np.arange(workload.batch), [0])
+            passes.set_gradient(network, chunks, np.arange(workload.batch), [0])
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimiser.step()
 
         result = workload.time(step)
-    # `Passes` would have gone on in smaller pieces, which is not the batch asked for.
+    # The runner would have gone on in smaller pieces, which is not the batch asked for.
     if workload.device != "cpu" and torch.cuda.memory_stats()["num_ooms"]:
         raise torch.OutOfMemoryError
     return result

@@ -8,11 +8,13 @@ import torch
 from torch.nn import functional
 
 from poremark.backends import torch_layers
+from poremark.backends.choice import choose_backend
 from poremark.backends.loss import reference_loss
 from poremark.backends.torch_layers import Network
 from poremark.model.download import locate_model
 from poremark.model.model import load_model
-from poremark.training import gradients
+from poremark.training.augmentation import Augmenter
+from poremark.training.chunk_runner import ChunkRunner
 from poremark.training.dataset import Batch
 from poremark.training.loop import Schedule, Trainer
 
@@ -32,15 +34,15 @@ class Chunks(SimpleNamespace):
 
 @pytest.fixture
 def chunks(monkeypatch):
-    monkeypatch.setattr(gradients, "augment", lambda batch, _random: batch)
+    monkeypatch.setattr(Augmenter, "vary", lambda _self, signal, _random: signal)
     torch.manual_seed(0)
     labels = torch.randint(4, (CHUNKS, 14), dtype=torch.uint8)
     return Chunks(signal=torch.randn(CHUNKS, 100), labels=labels, lengths=torch.full((CHUNKS,), 14))
 
 
 def trained_for_one_step(model, chunks, checkpoint):
-    passes = gradients.Passes(model, "cpu", 1, float32=True)
-    trainer = Trainer(model, passes, Schedule(1, CHUNKS, RATE, 1, 1, 0), checkpoint, "job")
+    runner = ChunkRunner(choose_backend(model, "cpu", None, "torch", training=True, float32=True), 100)
+    trainer = Trainer(model, runner, Schedule(1, CHUNKS, RATE, 1, 1, 0), checkpoint, "job")
     trainer.train(chunks, chunks)
     return trainer.best.weights()
 
@@ -81,3 +83,13 @@ def test_the_misfiled_moments_of_an_old_checkpoint_are_not_used(chunks, tmp_path
     torch.save(state | {"format_version": 1, "fingerprint": "job", "progress": {}}, tmp_path / "old.pt")
     found = trained_for_one_step(model, chunks, tmp_path / "old.pt")
     assert all(np.array_equal(found[name], expected[name]) for name in expected)
+
+
+def test_a_step_whose_gradient_is_not_finite_moves_no_weight(chunks, tmp_path):
+    model = load_model(locate_model("starter"))
+    runner = ChunkRunner(choose_backend(model, "cpu", None, "torch", training=True, float32=True), 100)
+    runner.network[0].conv.bias.register_hook(lambda gradient: gradient / 0)
+    Trainer(model, runner, Schedule(1, CHUNKS, RATE, 1, 1, 0), tmp_path / "a.pt", "job").step(
+        chunks, np.arange(4), 0, 9
+    )
+    assert all(np.array_equal(values, model.weights[name]) for name, values in runner.network.weights().items())

@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from helpers import fails, run, summary, table
+from poremark.backends.choice import choose_backend
 from poremark.backends.torch_layers import Network
 from poremark.formats.reference import open_reference
 from poremark.model.download import locate_model
@@ -20,10 +21,11 @@ from poremark.model.model import load_model
 from poremark.reads.seen import Seen, read_key
 from poremark.support.errors import InputError
 from poremark.training import rate_search
-from poremark.training.command import Training, train
+from poremark.training.chunk_runner import ChunkRunner
+from poremark.training.command import train
 from poremark.training.dataset import open_chunks
 from poremark.training.evaluation import CalledChunk, fit_quality
-from poremark.training.gradients import Passes
+from poremark.training.job import TrainingOptions
 from poremark.training.model_card import write_model_card
 
 SHORT = ["--from", "starter", "--epochs", 0.6, "--subsets", 2]
@@ -105,7 +107,7 @@ def test_a_child_inherits_its_parents_records(trained, tmp_path):
         "cpg",
     )
     chunks = make_chunks(tmp_path / "run", tmp_path / "run", tmp_path / "chunks")
-    train([chunks], tmp_path / "child", Training(parent=str(trained / "bonito"), name="child", epochs=0.5))
+    train([chunks], tmp_path / "child", TrainingOptions(parent=str(trained / "bonito"), name="child", epochs=0.5))
     lineage = lineage_of_model(tmp_path / "child/model")
     assert [one.name for one in lineage.generations] == ["child", "trained", "starter"]
     assert lineage.records[1].read_bytes() == lineage_of_model(trained / "model").records[0].read_bytes()
@@ -115,7 +117,7 @@ def test_a_child_inherits_its_parents_records(trained, tmp_path):
 def test_a_rate_that_harms_is_given_up_for_one_that_helps(chunks, tmp_path, monkeypatch):
     monkeypatch.setattr(rate_search, "_RATE", 0.05)
     monkeypatch.setattr(rate_search, "_STEP_DOWN", 50)
-    train([chunks], tmp_path, Training(parent="starter", epochs=0.2, threads=2))
+    train([chunks], tmp_path, TrainingOptions(parent="starter", epochs=0.2, threads=2))
     found = summary(tmp_path)
     harmful, helpful = found["rates_tried"]
     assert harmful["validation_loss"] > found["start"]["validation_loss"] > helpful["validation_loss"]
@@ -172,7 +174,7 @@ def test_training_from_scratch_on_bonitos_own_files_lowers_the_loss(chunks, tmp_
     for name in ("chunks", "references", "reference_lengths"):
         shutil.copy(chunks / f"{name}.npy", tmp_path)
     np.save(tmp_path / "indices.npy", np.arange(1000))
-    for start in (Training(size="tiny"), Training(parent="starter")):
+    for start in (TrainingOptions(size="tiny"), TrainingOptions(parent="starter")):
         with pytest.raises(InputError, match="--scaled-for"):
             train([tmp_path], tmp_path / "out", start)
     run("poremark-train", tmp_path, "--scaled-for", "starter", "--size", "tiny", "--epochs", 1, "-o", tmp_path / "out")
@@ -212,7 +214,7 @@ def test_a_model_worse_than_its_parent_is_not_handed_over_and_the_shortfall_is_s
     train(
         [tmp_path],
         output := tmp_path / "out",
-        Training(parent="starter", scaled_for="starter", epochs=1, learning_rate=0.2),
+        TrainingOptions(parent="starter", scaled_for="starter", epochs=1, learning_rate=0.2),
     )
     found = summary(output)
     assert found["validation_loss"] > found["start"]["validation_loss"] and not found["exported"]
@@ -220,7 +222,7 @@ def test_a_model_worse_than_its_parent_is_not_handed_over_and_the_shortfall_is_s
     assert "40 times as much signal" in found["advice"] and "dorado" not in (output / "model_card.md").read_text()
     shutil.copytree(locate_model("starter"), output / "model")
     with pytest.raises(InputError, match="already here was left"):
-        train([tmp_path], output, Training(parent="starter", scaled_for="starter", epochs=1, learning_rate=0.2))
+        train([tmp_path], output, TrainingOptions(parent="starter", scaled_for="starter", epochs=1, learning_rate=0.2))
     assert (output / "model/config.toml").exists()
 
 
@@ -239,15 +241,19 @@ def test_chunks_stay_on_disk(chunks):
     assert peak < 0.1 * len(training) * 600 * 2
 
 
-def test_running_out_of_memory_gives_the_same_loss_in_smaller_pieces(chunks):
+def test_running_out_of_memory_gives_the_same_loss_in_smaller_pieces(chunks, monkeypatch):
     model = load_model(locate_model("starter"))
-    network, passes = Network.of(model), Passes(model, "cpu", 1, float32=True)
-    validation = open_chunks([chunks], model.config.architecture)[1].subset(slice(11))
-    expected = [chunk.loss for chunk in passes.call(network, validation)]
+    runner = ChunkRunner(choose_backend(model, "cpu", None, "torch", training=True, float32=True), 600)
+    validation, weights = (
+        open_chunks([chunks], model.config.architecture)[1].subset(slice(11)),
+        runner.network.state_dict(),
+    )
+    expected = [chunk.loss for chunk in runner.validate(weights, validation)]
 
-    def small_card(_network, inputs):
-        if len(inputs[0]) > 3:
+    def small_card(network, signal, forward=Network.forward):
+        if len(signal) > 3:
             raise torch.OutOfMemoryError
+        return forward(network, signal)
 
-    network.register_forward_pre_hook(small_card)
-    assert [chunk.loss for chunk in passes.call(network, validation)] == pytest.approx(expected, rel=1e-3)
+    monkeypatch.setattr(Network, "forward", small_card)
+    assert [chunk.loss for chunk in runner.validate(weights, validation)] == pytest.approx(expected, rel=1e-3)

@@ -25,7 +25,8 @@ class TorchBackend:
         torch.set_num_threads(1)
         self.device, self.architecture = torch.device(device), model.config.architecture
         self._on_cpu, self._stay = self.device.type == "cpu", self.architecture.head.stay
-        self._dtype = torch.float32 if float32 or training or self._on_cpu else torch.float16
+        self._training, self._calls_in_half = training, not (float32 or self._on_cpu)
+        self._dtype = torch.float16 if self._calls_in_half and not training else torch.float32
         self._bfloat16 = training and not float32 and _has_bfloat16(self.device)
         self.precision = "bfloat16" if self._bfloat16 else str(self._dtype).removeprefix("torch.")
         self.network = Network.of(model, faster).to(self.device, self._dtype).train(training)
@@ -38,8 +39,12 @@ class TorchBackend:
         return max(1, min(self._rows_that_fit(samples, 16), _MOST_SCORE_BYTES_ON_HOST // score_bytes, _LARGEST_BATCH))
 
     def scores(self, signal: Signal) -> Tensor:
-        with torch.no_grad():
-            return self.network(self._upload(torch.from_numpy(signal)).to(self._dtype))
+        """Without a gradient. A backend for training gives them in the precision of one for calling."""
+        with (
+            torch.no_grad(),
+            torch.autocast(self.device.type, torch.float16, enabled=self._training and self._calls_in_half),
+        ):
+            return self.network(self.upload(torch.from_numpy(signal)).to(self._dtype))
 
     def decode(self, scores: Tensor) -> Decoded:
         return decode_rows((row.float().contiguous().numpy() for row in scores.cpu()), self._stay)
@@ -59,11 +64,11 @@ class TorchBackend:
     def gradient(self, signal: Tensor, labels: Tensor, lengths: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
         """Each chunk's loss, and the gradient of their sum for each of `network.trained_parameters()`."""
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self._bfloat16):
-            scores = self.network(self._upload(signal))
+            scores = self.network(self.upload(signal))
         losses = self.loss(scores, labels, lengths)
         return losses.detach(), torch.autograd.grad(losses.sum(), self.network.trained_parameters())
 
-    def _upload(self, values: Tensor) -> Tensor:
+    def upload(self, values: Tensor) -> Tensor:
         return values.to(self.device)
 
     def _rows_that_fit(self, samples: int, values_per_unit: int) -> int:

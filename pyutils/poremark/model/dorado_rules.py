@@ -17,8 +17,8 @@ def dorado_objections(config: ModelConfig) -> list[str]:
     else:
         own_rules = _factorised_rules if needs_dorado_2(architecture) else _lstm_rules
         rules |= _recurrent_rules(architecture) | own_rules(architecture)
-        # Only Dorado 0.9 is meant for 4 kHz signal, and it does not count the layers.
-        rules["it must have five LSTMs"] = len(architecture.all_of(Lstm)) == 5 or rate != 4000
+        # Only Dorado 0.9 is meant for 4 kHz signal. It does not count the layers, and has no factorised ones.
+        rules["at 4 kHz it must have five LSTMs, not factorised"] = len(architecture.all_of(Lstm)) == 5 or rate != 4000
     return [rule for rule, holds in rules.items() if not holds]
 
 

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from poremark.backends.torch_layers import Network
+import torch
+
 from poremark.model.model import Model
 from poremark.training import evaluation
-from poremark.training.dataset import ChunkSet
+from poremark.training.chunk_runner import ChunkRunner
 from poremark.training.evaluation import CalledChunk
-from poremark.training.gradients import Passes
+from poremark.training.job import Job
 from poremark.training.rate_search import Attempt
 
 _TRAINED_SHARES = (1.0, 0.9, 0.8, 0.7, 0.6)
@@ -25,12 +26,13 @@ class Blend:
     called: list[CalledChunk]
 
     @classmethod
-    def of(cls, share: float, start: Model, attempt: Attempt, passes: Passes, validation: ChunkSet) -> "Blend":
+    def of(cls, share: float, job: Job, attempt: Attempt, runner: ChunkRunner) -> "Blend":
+        start = job.start
         weights = {
             name: values + (1 - share) * (start.weights[name] - values) for name, values in attempt.weights.items()
         }
-        model = Model(start.config, weights)
-        return cls(share, model, passes.call(Network.of(model).to(passes.device), validation))
+        called = runner.validate({name: torch.from_numpy(values) for name, values in weights.items()}, job.validation)
+        return cls(share, Model(start.config, weights), called)
 
     @property
     def loss(self) -> float:
@@ -46,12 +48,13 @@ class Blend:
         return self.loss < check["validation_loss"] and 1 - self.identity <= most_errors
 
 
-def best_blend(parent: Model, attempt: Attempt, passes: Passes, validation: ChunkSet) -> Blend:
+def choose_blend(job: Job, attempt: Attempt, runner: ChunkRunner) -> Blend:
     """The blend nearest the parent that keeps nearly all the gain; if none improves on the parent, the least bad.
 
-    Fine-tuning on little data overshoots, and stepping back regains what the parent knew.
+    Fine-tuning on little data overshoots, and stepping back regains what the parent knew. A model trained from
+    scratch is kept whole.
     """
-    blends = [Blend.of(share, parent, attempt, passes, validation) for share in _TRAINED_SHARES]
+    blends = [Blend.of(share, job, attempt, runner) for share in (_TRAINED_SHARES if job.parent else [1.0])]
     blends = [blend for blend in blends if blend.improves_on(attempt.start)] or blends
     # The loss sees rare systematic errors, such as those at methylated sites, that barely move the identity.
     lowest = min(blend.loss for blend in blends)

@@ -42,6 +42,11 @@ class ChunkSet:
     def __len__(self) -> int:
         return len(self._entries)
 
+    @property
+    def samples(self) -> int:
+        """In each chunk."""
+        return self.folders[0].samples
+
     def subset(self, which: slice) -> "ChunkSet":
         return ChunkSet(self.folders, self._entries[which])
 

@@ -8,7 +8,6 @@ import edlib
 import numpy as np
 from numpy.typing import NDArray
 
-from poremark.backends.decoding import decode
 from poremark.basecalling.stitching import bases_and_qualities
 from poremark.support import dna
 from poremark.support.quality import ERROR_RATE, calibrated, phred
@@ -28,9 +27,11 @@ class CalledChunk:
     columns: int
 
 
-def call_chunk(scores: NDArray[np.float32], label: dna.Codes, stay: float, loss: float) -> CalledChunk:
+def compare_call(
+    bases: NDArray[np.uint8], confidence: NDArray[np.float32], label: dna.Codes, loss: float
+) -> CalledChunk:
     """Compares the call with the label, leaving out the edges, which a whole read's call takes from other chunks."""
-    _, sequence, qualities = bases_and_qualities(*decode(scores, stay))
+    _, sequence, qualities = bases_and_qualities(bases, confidence)
     inner = slice(_EDGE_BASES, -_EDGE_BASES)
     sequence, qualities, truth = sequence[inner], qualities[inner], dna.decode(label)
     errors, position, deleted = np.zeros(len(sequence), np.int64), 0, 0

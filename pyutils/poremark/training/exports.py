@@ -6,8 +6,8 @@ from pathlib import Path
 from poremark.backends.interface import Signal
 from poremark.backends.parts import open_backend
 from poremark.formats.results import Summary
-from poremark.model.dorado_rules import dorado_objections
-from poremark.model.export import guppy_can_run, write_bonito, write_dorado, write_guppy
+from poremark.model.dorado_rules import dorado_objections, needs_dorado_2
+from poremark.model.export import bonito_can_run, guppy_can_run, write_bonito, write_dorado, write_guppy
 from poremark.model.lineage import Lineage, write_lineage
 from poremark.model.model import Model, load_model
 
@@ -15,13 +15,15 @@ log = logging.getLogger(__name__)
 
 
 def export_model(model: Model, lineage: Lineage, folder: Path, signal: Signal) -> Summary:
-    """Write `model/` (Dorado), `bonito/` and `guppy/`, each with the whole lineage.
+    """Write `model/` for Dorado and, if those tools have its layers, `bonito/` and `guppy/`; each with the lineage.
 
     The first two are reloaded and must call `signal` the same.
     """
     write_dorado(model, folder / "model")
-    write_bonito(model, folder / "bonito")
-    formats = ["model", "bonito"]
+    formats = ["model"]
+    if bonito_can_run(model.config.architecture):
+        write_bonito(model, folder / "bonito")
+        formats.append("bonito")
     expected = _calls(model, signal)
     for name in formats:
         reloaded = load_model(folder / name)
@@ -41,6 +43,7 @@ def export_model(model: Model, lineage: Lineage, folder: Path, signal: Signal) -
     return {
         "formats": formats,
         "dorado_objections": objections,
+        "needs_dorado_2": needs_dorado_2(model.config.architecture),
         "needs_dorado_0_9": (model.config.chemistry.sample_rate or 0) < 4900,
     }
 

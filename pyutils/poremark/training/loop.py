@@ -15,9 +15,9 @@ from poremark.model.model import Model
 from poremark.support.errors import reading
 from poremark.support.outputs import atomic_file
 from poremark.support.progress import track
+from poremark.training.chunk_runner import ChunkRunner
 from poremark.training.dataset import ChunkSet
 from poremark.training.evaluation import identity, mean_loss
-from poremark.training.gradients import Passes
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +57,16 @@ class Progress:
 class Trainer:
     """`fingerprint` identifies the job; a checkpoint of any other job is ignored."""
 
-    def __init__(self, model: Model, passes: Passes, schedule: Schedule, checkpoint: Path, fingerprint: str) -> None:
-        self._passes, self._schedule, self._checkpoint, self._fingerprint = passes, schedule, checkpoint, fingerprint
-        self._network = Network.of(model).to(passes.device).train()
+    def __init__(
+        self, model: Model, runner: ChunkRunner, schedule: Schedule, checkpoint: Path, fingerprint: str
+    ) -> None:
+        self._runner, self._schedule, self._checkpoint, self._fingerprint = runner, schedule, checkpoint, fingerprint
+        self._network = runner.network
+        self._network.load_state_dict({name: torch.from_numpy(values) for name, values in model.weights.items()})
+        self._network.zero_grad()
         self._average, self.best = copy.deepcopy(self._network), copy.deepcopy(self._network)
         self._optimiser = self._new_optimiser()
-        self.progress = Progress()
+        self.progress, self._losses_on_device = Progress(), list[torch.Tensor]()
         self._saved_at = time.monotonic()
         self._resume()
 
@@ -93,7 +97,7 @@ class Trainer:
                     epoch,
                 )
             indices = order[position * schedule.batch_size :][: schedule.batch_size]
-            self._step(chunks, indices, step, total)
+            self.step(chunks, indices, step, total)
             progress.step, progress.chunks_seen = step + 1, progress.chunks_seen + len(indices)
             if progress.step % check_every == 0 or progress.step == total:
                 self._validate(validation, progress.step / per_epoch)
@@ -104,21 +108,28 @@ class Trainer:
             elif time.monotonic() - self._saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
                 self._save()
 
-    def _step(self, chunks: ChunkSet, indices: np.ndarray, step: int, total: int) -> None:
+    def step(self, chunks: ChunkSet, indices: np.ndarray, step: int, total: int) -> None:
+        """One update from these chunks. Nothing is read back, so the host prepares the next while a card works."""
         warm_up = min(1.0, (step + 1) / min(_MAX_WARM_UP, 1 + _WARM_UP_SHARE * total))
         decay = 0.02 + 0.49 * (1 + math.cos(math.pi * step / total))
         self._optimiser.param_groups[0]["lr"] = self._schedule.learning_rate * warm_up * decay
-        self.progress.recent_losses.append(
-            self._passes.gradient(self._network, chunks, indices, (self._schedule.seed, self.progress.chunks_seen))
-        )
-        if torch.nn.utils.clip_grad_norm_(self._network.parameters(), _MAX_GRADIENT_NORM).isfinite():
-            self._optimiser.step()
+        seed = self._schedule.seed, self.progress.chunks_seen
+        self._losses_on_device.append(self._runner.set_gradient(chunks, indices, seed))
+        current, averaged = (list[torch.Tensor](one.trained_parameters()) for one in (self._network, self._average))
+        norm = torch.nn.utils.clip_grad_norm_(current, _MAX_GRADIENT_NORM)
+        # A fused optimiser skips its step where this is 1, as it does for PyTorch's own gradient scaler.
+        self._optimiser.found_inf = (~norm.isfinite()).float()  # type: ignore[attr-defined]
+        self._optimiser.step()
         with torch.no_grad():
-            for averaged, current in zip(self._average.parameters(), self._network.parameters(), strict=True):
-                averaged.lerp_(current, 1 / min(step + 1, 1 + _AVERAGE_SHARE * total, _MAX_AVERAGE))
+            torch._foreach_lerp_(averaged, current, 1 / min(step + 1, 1 + _AVERAGE_SHARE * total, _MAX_AVERAGE))
+
+    def _fetch_losses(self) -> None:
+        self.progress.recent_losses += [loss.item() for loss in self._losses_on_device]
+        self._losses_on_device.clear()
 
     def _validate(self, validation: ChunkSet, epoch: float) -> None:
-        progress, called = self.progress, self._passes.call(self._average, validation)
+        self._fetch_losses()
+        progress, called = self.progress, self._runner.validate(self._average.state_dict(), validation)
         loss = mean_loss(called)
         training_loss = (
             math.fsum(progress.recent_losses) / len(progress.recent_losses) if progress.recent_losses else math.nan
@@ -147,7 +158,7 @@ class Trainer:
         )
 
     def _new_optimiser(self) -> torch.optim.Optimizer:
-        trained = [parameter for parameter in self._network.parameters() if parameter.requires_grad]
+        trained = self._network.trained_parameters()
         return torch.optim.AdamW(
             trained, self._schedule.learning_rate, betas=(0.9, 0.98), weight_decay=0.01, fused=True
         )
@@ -156,6 +167,7 @@ class Trainer:
         return {"network": self._network, "average": self._average, "best": self.best, "optimiser": self._optimiser}
 
     def _save(self) -> None:
+        self._fetch_losses()
         state = {name: part.state_dict() for name, part in self._parts().items()}
         labels = {
             "format_version": CHECKPOINT_VERSION,

@@ -30,6 +30,8 @@ def _fields_added_since_0_1(training: Summary) -> Summary:
     return {
         "exported": True,
         "advice": None,
+        "needs_dorado_2": False,
+        "self_check": None,
         "ancestors": [],
         "rates_tried": [],
         "has_record": None,

@@ -1,11 +1,26 @@
 """Model sizes by name, apart from the code that builds them so that checking a name needs no PyTorch."""
 
-# LSTM width, k-mer length of the CRF's states, and width of the strided convolution.
+from typing import NamedTuple
+
+
+class Size(NamedTuple):
+    width: int
+    state_len: int
+    winlen: int = 19
+    """Of the strided convolution."""
+    depth: int = 5
+    inner: int | None = None
+    """Given for the factorised LSTMs of hac v6."""
+
+
+DEFAULT_SIZE = "fast"
 SIZES = {
-    "tiny": (64, 3, 19),
-    "fast": (96, 3, 19),
-    "hac": (384, 4, 19),
+    "tiny": Size(64, 3),
+    "fast": Size(96, 3),
+    "hac": Size(384, 4),
     # Wick's "big net": hac with its hidden layers doubled and a wider convolution.
-    "big": (768, 4, 39),
-    "sup": (1024, 5, 19),
+    "big": Size(768, 4, winlen=39),
+    "sup": Size(1024, 5),
+    "tiny-v6": Size(128, 3, inner=32),
+    "hac-v6": Size(1024, 4, depth=7, inner=128),
 }

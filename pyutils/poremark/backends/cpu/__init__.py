@@ -16,7 +16,8 @@ def fast_parts(architecture: Architecture, training: bool) -> tuple[str, ...]:
     processor = this_processor()
     if training:
         beats_onednn = processor.has_int8 and not processor.bfloat16 and architecture.width >= _NARROWEST_TRAINED
-        return ("lstm",) if architecture.all_of(FactorisedLstm) or (architecture.all_of(Lstm) and beats_onednn) else ()
+        kinds = {type(layer) for layer in architecture.layers}
+        return ("lstm",) if FactorisedLstm in kinds or (Lstm in kinds and beats_onednn) else ()
     if not all(isinstance(layer, _SUPPORTED) for layer in architecture.layers):
         return ()
     return ("int8", "int16") if processor.has_int8 else ("int16",)

@@ -44,14 +44,16 @@ class IntegerKernels:
         from_state, factorised = _dense(layer.state_weights), layer.projection is not None
         project = from_state if layer.projection is None else _dense(layer.projection)
         states = gates.new_empty(*gates.shape[:2], project.outputs) if factorised else outputs
-        _forward(*map(_array, (gates, outputs, cells, states)), from_state, project, factorised, layer.reverse)
+        arrays = _array(gates), _array(outputs), _array(cells), _array(states)
+        _forward(*arrays, from_state, project, factorised, layer.reverse)
         return outputs, cells, states
 
     def backward(self, layer: Recurrence, upstream: Tensor, gates: Tensor, cells: Tensor) -> Tensor:
         to_state, factorised = _dense(layer.state_weights.T), layer.projection is not None
         to_output = to_state if layer.projection is None else _dense(layer.projection.T)
         to_states = gates.new_empty(*gates.shape[:2], to_state.outputs if factorised else 0)
-        _backward(*map(_array, (upstream, gates, cells, to_states)), to_state, to_output, factorised, layer.reverse)
+        arrays = _array(upstream), _array(gates), _array(cells), _array(to_states)
+        _backward(*arrays, to_state, to_output, factorised, layer.reverse)
         return to_states
 
 

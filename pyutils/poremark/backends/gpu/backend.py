@@ -28,7 +28,8 @@ class TritonBackend(TorchBackend):
         self._uploads = self._streams.Stream(self.device)
 
     def batch_size(self, samples: int) -> int:
-        if "decode" not in self._parts or self._on_cpu:
+        scores_stay_on_card = "decode" in self._parts and ("loss" in self._parts or not self._training)
+        if not scores_stay_on_card or self._on_cpu:
             return super().batch_size(samples)
         # The LSTM kernel holds no step's gates.
         return max(1, min(self._rows_that_fit(samples, 4 if "lstm" in self._parts else 16), _LARGEST_BATCH))
@@ -39,7 +40,7 @@ class TritonBackend(TorchBackend):
     def loss(self, scores: Tensor, labels: Tensor, lengths: Tensor) -> Tensor:
         if "loss" not in self._parts:
             return super().loss(scores, labels, lengths)
-        return crf_loss(scores, self._upload(labels), self._upload(lengths), self._stay)
+        return crf_loss(scores, self.upload(labels), self.upload(lengths), self._stay)
 
     def start(self, signal: Signal) -> Callable[[], Decoded]:
         return self._start_decoding(self.scores(signal)) if "decode" in self._parts else super().start(signal)
@@ -56,7 +57,7 @@ class TritonBackend(TorchBackend):
 
         return finish
 
-    def _upload(self, values: Tensor) -> Tensor:
+    def upload(self, values: Tensor) -> Tensor:
         """On a stream of its own, so that it need not wait for the previous batch."""
         with self._streams.stream(self._uploads):
             values = values.to(self.device)
