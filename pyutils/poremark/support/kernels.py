@@ -16,5 +16,7 @@ def kernel(function: Function) -> Function: ...
 def kernel(*, inline: str) -> Callable[[Function], Function]: ...
 def kernel(function: Callable[..., Any] | None = None, *, inline: str = "never") -> Any:
     """Compile on first use, keep the result on disk, and run without the GIL."""
-    compile_it = numba.njit(cache=True, nogil=True, fastmath=_FAST_MATH, error_model="numpy", inline=inline)
+    # A call between kernels would reach whichever copy was loaded first, and copies can round differently.
+    settings = {"fastmath": _FAST_MATH, "error_model": "numpy", "inline": inline, "forceinline": True}
+    compile_it = numba.njit(cache=True, nogil=True, **settings)
     return compile_it(function) if function else compile_it
