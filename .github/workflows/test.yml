@@ -27,3 +27,22 @@ jobs:
           test -x nf-test
           pwd >> "$GITHUB_PATH"
       - run: make test
+
+  # `make test` runs the pipeline on 24.10, the oldest release that it supports.
+  newest-nextflow:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Make room for PyTorch
+        run: sudo rm -rf /usr/local/lib/android /usr/share/dotnet
+      - run: make test-setup
+      - uses: nf-core/setup-nextflow@v2
+        with:
+          version: latest-stable
+      - run: nextflow lint main.nf nextflow.config modules conf
+      - name: Run the pipeline's tests
+        run: POREMARK_TEST_NEXTFLOW=$(command -v nextflow) NXF_ANSI_LOG=false .venv/bin/pytest tests/pipeline

@@ -25,20 +25,26 @@ class Run:
         """The names of the tasks that did not come from the cache."""
         return [task["name"] for task in self.tasks if task["status"] != "CACHED"]
 
+    def only(self, pattern):
+        (path,) = self.results.glob(pattern)
+        return path
+
 
 @pytest.fixture(scope="session")
 def pipeline():
-    """Runs the pipeline with `folder` as the launch folder. Unless `succeeds` is None, checks the exit status."""
+    """Runs the pipeline with `folder` as the launch folder. Unless `succeeds` is None, checks the exit status.
+
+    POREMARK_TEST_NEXTFLOW names another release of Nextflow to use.
+    """
 
     def launch(folder, *arguments, succeeds=True, engine="nextflow", env=None):
-        trace = Path(folder) / "trace.tsv"
-        trace.unlink(missing_ok=True)
-        command = [engine, "run", ROOT, "-with-trace", trace, *arguments]
-        result = attempt(*command, cwd=folder, env=os.environ | (env or {}))
+        engine = os.environ.get("POREMARK_TEST_NEXTFLOW", engine)
+        result = attempt(engine, "run", ROOT, *arguments, cwd=folder, env=os.environ | (env or {}))
         log = result.stdout + result.stderr
         assert "executor >" not in log, "a log should get plain lines, not the table that a terminal gets"
         assert succeeds is None or (result.returncode == 0) == succeeds, log
-        tasks = list(csv.DictReader(trace.read_text().splitlines(), delimiter="\t")) if trace.exists() else []
+        traces = sorted(Path(folder).glob("results/pipeline_info/execution_trace_*.tsv"))
+        tasks = list(csv.DictReader(traces[-1].read_text().splitlines(), delimiter="\t")) if traces else []
         return Run(result.returncode, log, Path(folder) / "results", tasks)
 
     return launch

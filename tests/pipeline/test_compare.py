@@ -1,16 +1,18 @@
 import json
+import os
 import random
 import shutil
 
+import pysam
 import pytest
 
-from helpers import ROOT, attempt, random_dna, summary, table, write_fasta
+from helpers import ROOT, attempt, random_dna, read_fasta, summary, table, write_fasta
 from poremark.model.download import locate_model
 
 SAMPLE = "E. coli; $(touch hacked) 'é'"
 
 
-def test_real_signal_to_report_then_resume_then_one_more_basecaller(data, fast_model, ecoli, pipeline, tmp_path):
+def test_real_signal_to_report_then_resume_with_one_more_basecaller(data, fast_model, ecoli, pipeline, tmp_path):
     signal = tmp_path / "räw data/deep/er"
     signal.mkdir(parents=True)
     for path in sorted((data / "r94-ecoli-f5c/fast5_files").iterdir(), key=lambda path: path.stat().st_size)[30:40]:
@@ -54,13 +56,17 @@ def test_real_signal_to_report_then_resume_then_one_more_basecaller(data, fast_m
     )
     assert "scrappie" in (first.results / "report.html").read_text()
 
-    resumed = pipeline(tmp_path, *arguments, "-resume")
-    assert (resumed.executed, resumed.rows) == ([], rows) and not (first.results / "earlier_runs").exists()
+    answer = summary(first.results)["verdict"]["answer"]
+    assert first.log.splitlines()[-2:] == [f"{answer}.", f"The report is {first.results}/report.html"]
+    assert json.loads(first.only("pipeline_info/params_*").read_text())["target_depth"] == 0.005
+    assert json.loads(first.only("pipeline_info/software_versions_*").read_text())["pysam"] == pysam.__version__
+    assert "ENGINE" in first.only("pipeline_info/execution_timeline_*").read_text()
 
     with (tmp_path / "basecallers.csv").open("a") as sheet:
         sheet.write("events,Scrappie,Events\n")
     added = pipeline(tmp_path, *arguments, "-resume")
-    assert [name.split()[0] for name in added.executed if "events" not in name] == ["PLAN:CHECK", "REPORT:COMPARE"]
+    repeated = {name.split(":")[0] for name in added.executed if "events" not in name}
+    assert repeated - {"ESTIMATE"} == {"PLAN", "REPORT"}
     assert (
         0.75
         < float(added.rows[SAMPLE, "events"]["median_identity"])
@@ -69,13 +75,23 @@ def test_real_signal_to_report_then_resume_then_one_more_basecaller(data, fast_m
     assert len(table(added.results / "earlier_runs/1/summary.tsv")) == 3
 
 
-def test_calls_alone_under_the_strict_parser(data, pipeline, tmp_path):
+def test_calls_and_assemblies_alone_under_the_strict_parser(data, pipeline, tmp_path):
     reads, reference = (
         data / "reads-lambda-dorado-fast-hac-sup/*/out.bam",
         data / "references/lambda_NC_001416.fasta.gz",
     )
     arguments = ["--reads", reads, "--reference", reference, "--consensus", "none", "--train", "false"]
+    (genome,) = read_fasta(reference).values()
+    for name, losses in (("Kit14_hac", 3), ("Kit14_sup", 0)):
+        write_fasta(
+            tmp_path / f"{name}.fa",
+            {"contig": "".join(genome[n + (n < 9000 * losses) : n + 9000] for n in range(0, len(genome), 9000))},
+        )
+    arguments += ["--assemblies", "*.fa"]
     result = pipeline(tmp_path, *arguments, engine="nextflow-strict", env={"NXF_SYNTAX_PARSER": "v2"})
+    # The first of the three lost bases is the assembly's start, which is only uncovered.
+    scored = [summary(result.only(f"consensus/*/{name}/assemblies/assembly")) for name in ("Kit14_hac", "Kit14_sup")]
+    assert [found["errors"] for found in scored] == [2, 0]
     identities = {name: float(row["median_identity"]) for (_, name), row in result.rows.items()}
     assert identities == pytest.approx({"Kit14_fast": 0.94660, "Kit14_hac": 0.98958, "Kit14_sup": 0.99425}, abs=0.00001)
 
@@ -85,7 +101,11 @@ def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
     (tmp_path / "samples.csv").write_text("sample,reference,signal\na,absent.fa,.\nb,empty.fa,nowhere\nc,a[1].fa,.\n")
     (tmp_path / "a[1].fa").write_text(">Bash would take this name for a1.fa\nACGT\n")
     wrong = "--min-aligned-lenght", "5", "--max_cpus", "all", "--max_time", "soon", "--consensus_max_depth", "3"
-    result = pipeline(tmp_path, "--input", "samples.csv", "--models", "starter", *wrong, succeeds=False)
+    (tmp_path / "results/calls").mkdir(parents=True)
+    (mine := tmp_path / "results/calls/mine.fa").write_text(">read\nACGT\n")
+    (tmp_path / "calls.csv").write_text(f"sample,name,reads,assembly,remark\na,mine,{mine},asm/*.fa,\n")
+    sheets = "--input", "samples.csv", "--calls", "calls.csv"
+    result = pipeline(tmp_path, *sheets, "--models", "starter", "second/of/a/pattern", *wrong, succeeds=False)
     for expected in [
         "did you mean '--min_aligned_length'",
         f"samples.csv, row 2, column 'reference': {tmp_path}/absent.fa does not exist",
@@ -96,10 +116,14 @@ def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
         "--max_cpus: 'all' is not valid",
         "--max_time: 'soon' is not valid",
         "must be at least --consensus_min_depth",
-        "10 problems",
+        "second/of/a/pattern: belongs to no parameter",
+        "asm/*.fa does not exist",
+        f"the results would replace the input {mine}",
+        "calls.csv: ignored the column 'remark'",
+        "13 problems",
     ]:
         assert expected in result.log
-    assert len(result.tasks) == 1 and not result.results.exists()
+    assert len(result.tasks) == 1 and sorted(os.listdir(result.results)) == ["calls", "pipeline_info"]
 
 
 def test_help_lists_every_parameter(tmp_path):
@@ -164,37 +188,20 @@ def test_a_wrong_reference_or_damaged_signal_is_named_and_gives_no_report(simula
     assert result.log.count("cut.pod5: cannot be read as POD5") == 1 and not (result.results / "report.html").exists()
 
 
-def test_resuming_sees_a_change_deep_in_a_folder_of_calls(pipeline, tmp_path):
-    rng = random.Random(0)
-    genome = random_dna(rng, 2000)
-    (tmp_path / "calls/pass").mkdir(parents=True)
-    reference = write_fasta(tmp_path / "ref.fa", {"c": genome})
-    # Limits above what the machine has must not raise its own.
-    arguments = ["--reads", "calls", "--reference", reference, "--consensus", "none"]
-    arguments += ["--max_cpus", "999", "--max_memory", "9.TB"]
-    for count in (1, 2):
-        write_fasta(tmp_path / f"calls/pass/{count}.fa", {f"read{count}": genome})
-        assert pipeline(tmp_path, *arguments, "-resume").rows["ref", "calls"]["reads"] == str(count)
-
-
-def test_calls_that_are_damaged_later_lose_their_old_result_and_nobody_elses(pipeline, tmp_path):
+def test_resuming_sees_changed_calls_and_keeps_no_stale_result(pipeline, tmp_path):
     genome = random_dna(random.Random(0), 2000)
     reference = write_fasta(tmp_path / "ref.fa", {"c": genome})
-    for name in ("first", "second"):
-        (tmp_path / f"{name}.fq").write_text(f"@read\n{genome}\n+\n{'I' * 2000}\n")
-    arguments = ["--reads", "*.fq", "--reference", reference, "--consensus", "none", "-resume"]
-    assert len(pipeline(tmp_path, *arguments).rows) == 2
-    (tmp_path / "first.fq").write_text(f"@other\nACGT\n+\nIIII\n@read\n{genome}\n+\nII")
+    (tmp_path / "calls/growing/pass").mkdir(parents=True)
+    write_fasta(tmp_path / "calls/growing/pass/1.fa", {"read": genome})
+    (tmp_path / "calls/damaged.fq").write_text(f"@read\n{genome}\n+\n{'I' * 2000}\n")
+    # Limits above what the machine has must not raise its own.
+    limits = "--max_cpus", "999", "--max_memory", "9.TB"
+    arguments = ["--reads", "calls/*", "--reference", reference, "--consensus", "none", *limits, "-resume"]
+    assert [row["reads"] for row in pipeline(tmp_path, *arguments).rows.values()] == ["1", "1"]
+
+    write_fasta(tmp_path / "calls/growing/pass/2.fa", {"later": genome})
+    (tmp_path / "calls/damaged.fq").write_text(f"@other\nACGT\n+\nIIII\n@read\n{genome}\n+\nII")
     result = pipeline(tmp_path, *arguments, succeeds=False)
-    assert "first.fq: cannot be read" in result.log and result.rows["ref", "second"]["reads"] == "1"
-    assert [path.name for path in result.results.glob("reads/ref/*")] == ["second"]
-    assert (result.results / "earlier_runs/1/reads/ref/first").exists()
-
-
-def test_results_never_replace_the_users_own_files(simulated, pipeline, tmp_path):
-    (tmp_path / "calls").mkdir()
-    shutil.copy(simulated / "truth.bam", tmp_path / "calls")
-    result = pipeline(
-        tmp_path, "--reads", "calls/*.bam", "--reference", simulated / "genome.fasta", "--outdir", ".", succeeds=False
-    )
-    assert "would replace the input" in result.log and (tmp_path / "calls/truth.bam").exists()
+    assert "damaged.fq: cannot be read" in result.log and result.rows["ref", "growing"]["reads"] == "2"
+    assert result.only("reads/ref/*").name == "growing"
+    assert (result.results / "earlier_runs/1/reads/ref/damaged").exists()

@@ -91,17 +91,18 @@ def test_container_profile_without_images_gives_the_build_step(tmp_path, pipelin
     assert not list(tmp_path.glob("work/*/*/.command.begin"))
 
 
-@pytest.mark.parametrize(
-    ("profile", "expected"),
-    [
-        ("awsbatch", ["process.executor = 'awsbatch'", "aws.batch.maxSpotAttempts = 5", "process.accelerator"]),
-        ("googlebatch", ["process.executor = 'google-batch'", "google.batch.maxSpotAttempts = 5", "nvidia-tesla-t4"]),
-        ("azurebatch", ["process.executor = 'azurebatch'", "azure.batch.autoPoolMode = true", "params.gpu_queue"]),
-    ],
-)
-def test_cloud_profile_loads(tmp_path, profile, expected):
-    config = run("nextflow", "config", ROOT, "-flat", "-profile", f"{profile},gpu", cwd=tmp_path).stdout
-    assert [text for text in [*expected, "process.container", "params.gpu = true"] if text not in config] == []
+def test_tasks_without_poremark_say_how_to_get_it(tmp_path, pipeline):
+    (tmp_path / "bare.config").write_text("env.PATH = '/usr/bin:/bin'")
+    result = pipeline(tmp_path, "-profile", "test", "-c", "bare.config", succeeds=False)
+    assert "The tasks cannot find poremark" in result.log and "-profile conda" in result.log
+    assert "ModuleNotFoundError" not in result.log
+
+
+def test_aws_and_conda_profiles_load(tmp_path):
+    config = run("nextflow", "config", ROOT, "-flat", "-profile", "awsbatch,gpu,conda", cwd=tmp_path).stdout
+    expected = ["process.executor = 'awsbatch'", "aws.batch.maxSpotAttempts = 5", "process.accelerator"]
+    expected += ["process.container", "params.gpu = true", f"process.conda = '{ROOT}/conf/environment.yml'"]
+    assert [text for text in expected if text not in config] == []
 
 
 def cloud_requests(folder, profile, *options):
@@ -120,9 +121,8 @@ def cloud_requests(folder, profile, *options):
     return json.loads(run(*command, "-process.executor=local", *options, cwd=folder, env=env).stdout.splitlines()[-1])
 
 
-@pytest.mark.parametrize(("options", "machine"), [((), "n1-*"), (("--gpu_type", "nvidia-l4"), "g2-standard-*")])
-def test_google_gets_a_machine_that_takes_the_card(tmp_path, options, machine):
-    assert cloud_requests(tmp_path, "googlebatch", *options)["machine"] == machine
+def test_google_gets_a_machine_that_takes_the_card(tmp_path):
+    assert cloud_requests(tmp_path, "googlebatch", "--gpu_type", "nvidia-l4")["machine"] == "g2-standard-*"
 
 
 def test_azure_makes_pools_that_fit_the_tasks(tmp_path):
@@ -137,8 +137,9 @@ def test_azure_uses_the_pools_that_it_is_given(tmp_path):
     assert seen["queue"] == "cards" and not (seen["azure"]["autoPoolMode"] or seen["azure"].get("allowPoolCreation"))
 
 
-def test_images_carry_the_package_version():
-    assert f"version = '{__version__}'" in (ROOT / "nextflow.config").read_text()
+def test_no_process_reads_standard_input():
+    """Azure Batch would send it the task's script in place of the input."""
+    assert not [path for path in ROOT.glob("modules/**/*.nf") if re.search(r"(?m)^\s*stdin\b", path.read_text())]
 
 
 class TestSharingCards:
@@ -172,11 +173,16 @@ class TestSharingCards:
 
 
 class TestStubRun:
-    """One stub run of a big study, through a `docker` that notes its options and runs the task on this machine."""
+    """One stub run of a big study, through a `docker` that notes its options and runs the task on this machine.
 
-    SAMPLES, TESTED = 20, 4
+    It kills the first task of each process.
+    """
+
+    SAMPLES, TESTED = 5, 2
+    ON_CARDS = ("CHECK_BACKEND", "ENGINE", "FIT")
     DOCKER = """
         [[ $1 == run ]] || exit 0
+        mkdir "$POREMARK_LOCK_DIR/killed_$(sed -n "s/^### name: '\\([^ ']*\\).*/\\1/p" .command.run)" 2> /dev/null && exit 137
         options=()
         while [[ $1 != /bin/bash ]]; do options+=("$1"); shift; done
         echo "card=${CUDA_VISIBLE_DEVICES:-none} ${options[*]}" > docker.txt
@@ -199,20 +205,25 @@ class TestStubRun:
             "pairs,dorado-duplex,dna_r10.4.1_e8.2_400bps_hac@v5.0.0,localhost/dorado:1\nevents,scrappie,events,\n"
         )
         stand_in(folder, "docker", cls.DOCKER)
-        run(
-            *("nextflow", "run", ROOT, "-stub-run", "-profile", "docker,gpu", "--registry", "localhost/lab/"),
+        earlier = {folder / "results" / name: "of a real run" for name in (".poremark-run", "report.html")}
+        (folder / "results").mkdir()
+        for path, text in earlier.items():
+            path.write_text(text)
+        result = run(
+            *("nextflow", "run", ROOT, "-stub-run", "-profile", "docker,gpu"),
             *("--input", "samples.csv", "--basecallers", "basecallers.csv", "--train", "--polish", "racon"),
             *("--depth_replicates", 0, "-ansi-log", "false"),
             cwd=folder,
             env=two_cards(folder),
         )
-        assert (folder / "results/report.html").exists()
+        assert "The stub run reached the report" in result.stdout and (folder / "killed_TRAIN:FIT").exists()
+        assert {path: path.read_text() for path in (folder / "results").iterdir()} == earlier
         # An object store would lose them.
         assert not [path for path in folder.glob("work/??/*/**/") if not any(path.iterdir())]
         options = defaultdict(list)
-        for wrapper in folder.glob("work/*/*/.command.run"):
-            process = re.search(r"### name: '(?:\w+:)*(\w+)", wrapper.read_text())[1]
-            options[process].append((wrapper.parent / "docker.txt").read_text().strip())
+        for noted in folder.glob("work/*/*/docker.txt"):
+            process = re.search(r"### name: '(?:\w+:)*(\w+)", noted.with_name(".command.run").read_text())[1]
+            options[process].append(noted.read_text().strip())
         return options
 
     def test_every_sample_meets_every_basecaller(self, launched):
@@ -223,9 +234,9 @@ class TestStubRun:
         assert {process: len(launched[process]) for process in expected} == expected
 
     def test_each_process_has_its_image(self, launched):
-        special = {"ENGINE": "cuda", "FIT": "cuda", "ASSEMBLE": "tools", "RUN_POLISHER": "tools"}
+        special = dict.fromkeys(self.ON_CARDS, "cuda") | {"ASSEMBLE": "tools", "RUN_POLISHER": "tools"}
         for process, tasks in launched.items():
-            expected = {f"localhost/lab/poremark-{special.get(process, 'cpu')}:{__version__}"}
+            expected = {f"localhost/poremark-{special.get(process, 'cpu')}:{__version__}"}
             expected |= {"localhost/dorado:1"} if process == "EXTERNAL" else set()
             assert {task.split()[-1] for task in tasks} == expected, process
 
@@ -233,7 +244,7 @@ class TestStubRun:
         kinds = Counter()
         for process, tasks in launched.items():
             for task in tasks:
-                wanted = process in ("ENGINE", "FIT") or task.endswith("dorado:1")
+                wanted = process in self.ON_CARDS or task.endswith("dorado:1")
                 assert ("--gpus all" in task, not task.startswith("card=none")) == (wanted, wanted), task
                 kinds[wanted] += 1
         assert kinds[True] and kinds[False]

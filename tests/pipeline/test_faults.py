@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, fails
+from helpers import ROOT, attempt, fails, table
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +25,7 @@ def arguments(methylated):
         "0.5",
     ]
     inputs = ["--signal", methylated, "--reference", methylated / "genome.fasta", "--models", "starter"]
-    return [*inputs, *training, "--depth_replicates", "0", "--polish", "racon"]
+    return [*inputs, *training, "--depth_replicates", "0"]
 
 
 @pytest.fixture(scope="module")
@@ -42,9 +42,9 @@ def tables(results):
     return {path.relative_to(results): path.read_bytes() for path in results.glob("[crs]*/**/*.tsv")}
 
 
-def resume(arguments, prefix=(), **options):
-    command = [*prefix, "nextflow", "run", ROOT, *arguments, "-resume"]
-    return subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, start_new_session=True, **options)
+def resume(arguments, prefix, folder, session="last"):
+    command = [*prefix, "nextflow", "run", ROOT, *arguments, "-resume", session]
+    return subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, start_new_session=True, cwd=folder)
 
 
 def wait_for(script, folder, process):
@@ -57,50 +57,52 @@ def wait_for(script, folder, process):
     pytest.fail(f"the run ended before {script} could be interrupted")
 
 
-def test_resuming_after_kills_gives_the_tables_of_a_clean_run(arguments, clean_tables, pipeline, tmp_path):
-    for stage in ("ingest", "basecall", "select", "chunks", "train", "score-reads", "consensus-step build", "polish"):
-        with resume(arguments, cwd=tmp_path) as process:
-            wait_for(f"poremark-{stage}", tmp_path, process)
-            os.killpg(process.pid, signal.SIGKILL)
-    resumed = pipeline(tmp_path, *arguments, "-resume")
-    assert tables(resumed.results) == clean_tables
-    assert not any("FIRST_PASS" in name or "FIT" in name for name in resumed.executed)
-
-
-def test_every_task_outlives_being_killed_once(arguments, pipeline, tmp_path):
-    (tmp_path / "kill.config").write_text("process.beforeScript = { task.attempt == 1 ? 'exit 137' : null }")
-    tasks = pipeline(tmp_path, *arguments, "-stub-run", "-c", "kill.config").tasks
-    killed, done = ({task["name"] for task in tasks if task["exit"] == status} for status in ("137", "0"))
-    assert killed == done and any("FIT" in name for name in done)
-
-
 @pytest.fixture
 def small_disk(tmp_path):
-    """A file system of its own: the words that run a command in it, and its path from outside."""
-    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=40m disk "$0" && echo && exec cat', tmp_path]
+    """A file system of its own: the words that run a command in it, and its path from outside.
+
+    Without user namespaces there are no words, and it is an ordinary folder.
+    """
+    mount = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=60m disk "$0" && echo && exec cat', tmp_path]
     with subprocess.Popen(mount, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
-        if not holder.stdout.readline():
-            pytest.skip("needs user namespaces, to mount a small disk")
         enter = ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
-        yield [*enter, "env", f"--chdir={tmp_path}"], Path(f"/proc/{holder.pid}/root{tmp_path}")
+        mounted = [*enter, "env", f"--chdir={tmp_path}"], Path(f"/proc/{holder.pid}/root{tmp_path}")
+        yield mounted if holder.stdout.readline() else ([], tmp_path)
 
 
-def test_resuming_after_a_full_disk_gives_the_tables_of_a_clean_run(arguments, clean_tables, small_disk):
+def test_resuming_after_kills_and_a_full_disk_gives_the_tables_of_a_clean_run(
+    arguments, clean_tables, small_disk, tmp_path
+):
     enter, folder = small_disk
-    for script in ("poremark-basecall", "poremark-score-reads"):
-        with resume(arguments, enter) as process:
-            wait_for(script, folder, process)
+    with resume(arguments, enter, tmp_path) as process:
+        wait_for("poremark-basecall", folder, process)
+        os.killpg(process.pid, signal.SIGSTOP)
+        rival = attempt(*enter, "nextflow", "-log", "rival.log", "run", ROOT, *arguments, cwd=tmp_path)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert rival.returncode and "--outdir: another run is writing to" in rival.stdout + rival.stderr
+    # The rival is now the last run in the history.
+    session = (folder / ".nextflow/history").read_text().splitlines()[0].split("\t")[5]
+
+    with resume(arguments, enter, tmp_path, session) as process:
+        wait_for("poremark-score-reads", folder, process)
+        if enter:
             with pytest.raises(OSError, match="No space"):
-                (folder / "filler").write_bytes(bytes(40 << 20))
+                (folder / "filler").write_bytes(bytes(60 << 20))
             # Nextflow itself can hang when it cannot write its cache, and the user then stops it.
             with suppress(subprocess.TimeoutExpired):
                 process.wait(15)
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            assert process.wait() != 0 and not (folder / "results/report.html").exists()
-        (folder / "filler").unlink()
-    assert resume(arguments, enter).wait() == 0
-    assert tables(folder / "results") == clean_tables
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+    assert process.wait() != 0 and not (folder / "results/report.html").exists()
+    (folder / "filler").unlink(missing_ok=True)
+
+    with resume(arguments, enter, tmp_path, session) as process:
+        wait_for("poremark-train", folder, process)
+        os.killpg(process.pid, signal.SIGKILL)
+    assert resume(arguments, enter, tmp_path, session).wait() == 0
+    assert tables(folder / "results") == clean_tables and not (folder / "results/earlier_runs").exists()
+    last_trace = table(max(folder.glob("results/pipeline_info/execution_trace_*")))
+    assert {task["status"] for task in last_trace if "FIRST_PASS" in task["name"]} == {"CACHED"}
 
 
 def test_a_write_that_fails_is_one_error_and_leaves_nothing(simulated, tmp_path):

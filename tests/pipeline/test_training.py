@@ -98,7 +98,7 @@ def test_the_trained_model_joins_the_comparison_on_every_sample_and_fixes_dcm(st
 def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, pipeline, tmp_path):
     """The second sample's genome is a stretch that was trained on, so the model cannot be tested on it."""
     folder, first = study
-    shutil.copytree(first.results / "models/trained_dcm/model", tmp_path / "mine")
+    shutil.copytree(first.results / "models/trained_dcm", tmp_path / "mine")
     genome = read_fasta(folder / "genome.fasta")["chromosome"]
     excluded = [
         line.split()[1:] for line in next(first.results.glob("selection/*.excluded.bed")).read_text().splitlines()
@@ -127,16 +127,29 @@ def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, pipeline,
     }
 
 
-def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(simulated, pipeline, tmp_path):
-    arguments = ["--signal", simulated, "--reference", simulated / "genome.fasta", "--consensus", "none"]
+def test_a_trained_models_calls_made_elsewhere_are_tested_only_on_what_it_never_saw(study, pipeline, tmp_path):
+    folder, first = study
+    model = first.results / "models/trained_dcm/model"
+    run("poremark-basecall", model, folder / "run/a", "-o", tmp_path / "mine.bam")
+    options = "--reads", "mine.bam", "--reference", folder / "genome.fasta", "--models", model, "--consensus", "none"
+    result = pipeline(tmp_path, *options)
+    tested = {read for read, fate in fates(result.results, "genome").items() if fate == "test"}
+    trained_on = {read for read, fate in fates(first.results, "methylated").items() if fate in ("train", "validation")}
+    assert int(result.rows["genome", "mine"]["reads"]) == len(tested) > 100
+    assert len(tested & trained_on) < 0.1 * len(tested)
+    assert all(known["has_record"] for known in summary(result.results / "selection/genome")["trained_models"])
+
+
+def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(pipeline, tmp_path):
+    arguments = ["-profile", "test", "--consensus", "none"]
     result = pipeline(tmp_path, *arguments, *QUICK, "--train_learning_rate", "0.3", "--train_epochs", "0.2", **STRICT)
     folder = result.results / "models/trained"
-    assert set(result.rows) == {("genome", "starter")} and not summary(folder)["exported"]
+    assert set(result.rows) == {("simulated", "starter"), ("simulated", "perfect")} and not summary(folder)["exported"]
     assert not any(path.is_dir() for path in folder.iterdir())
     assert "dorado basecaller" not in (result.results / "report.html").read_text()
 
 
-def test_nothing_is_trained_while_a_test_sample_is_missing_from_the_guard(simulated, pipeline, tmp_path):
+def test_nothing_is_trained_while_a_test_sample_is_lost(simulated, pipeline, tmp_path):
     simulate(tmp_path / "other", "--genome-length", 3000, "--depth", 3, "--seed", 7)
     (tmp_path / "samples.csv").write_text(
         "sample,reference,signal,role,barcode,kit\n"

@@ -197,6 +197,7 @@ def test_schema_manual_and_nextflow_defaults_agree_with_the_settings():
     assert (page := (ROOT / "docs/parameters.md").read_text()) == with_parameter_tables(page)
     assert (ROOT / "conf/parameters.config").read_text() == nextflow_defaults()
     assert f"version = '{__version__}'" in (ROOT / "nextflow.config").read_text()
+    assert f"name: poremark-{__version__}\n" in (ROOT / "conf/environment.yml").read_text()
 
 
 def test_ignored_columns_are_named_once(tmp_path):
