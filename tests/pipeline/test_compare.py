@@ -1,12 +1,11 @@
 import json
-import os
 import random
 import shutil
 
 import pysam
 import pytest
 
-from helpers import ROOT, attempt, random_dna, read_fasta, summary, table, write_fasta
+from helpers import ROOT, attempt, random_dna, summary, table, write_fasta
 from poremark.model.download import locate_model
 
 SAMPLE = "E. coli; $(touch hacked) 'é'"
@@ -81,7 +80,7 @@ def test_calls_and_assemblies_alone_under_the_strict_parser(data, pipeline, tmp_
         data / "references/lambda_NC_001416.fasta.gz",
     )
     arguments = ["--reads", reads, "--reference", reference, "--consensus", "none", "--train", "false"]
-    (genome,) = read_fasta(reference).values()
+    genome = next(pysam.FastxFile(str(reference))).sequence
     for name, losses in (("Kit14_hac", 3), ("Kit14_sup", 0)):
         write_fasta(
             tmp_path / f"{name}.fa",
@@ -123,7 +122,10 @@ def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
         "13 problems",
     ]:
         assert expected in result.log
-    assert len(result.tasks) == 1 and sorted(os.listdir(result.results)) == ["calls", "pipeline_info"]
+    assert len(result.tasks) == 1 and sorted(path.name for path in result.results.iterdir()) == [
+        "calls",
+        "pipeline_info",
+    ]
 
 
 def test_help_lists_every_parameter(tmp_path):

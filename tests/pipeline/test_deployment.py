@@ -182,7 +182,8 @@ class TestStubRun:
     ON_CARDS = ("CHECK_BACKEND", "ENGINE", "FIT")
     DOCKER = """
         [[ $1 == run ]] || exit 0
-        mkdir "$POREMARK_LOCK_DIR/killed_$(sed -n "s/^### name: '\\([^ ']*\\).*/\\1/p" .command.run)" 2> /dev/null && exit 137
+        process=$(sed -n "s/^### name: '\\([^ ']*\\).*/\\1/p" .command.run)
+        mkdir "$POREMARK_LOCK_DIR/killed_$process" 2> /dev/null && exit 137
         options=()
         while [[ $1 != /bin/bash ]]; do options+=("$1"); shift; done
         echo "card=${CUDA_VISIBLE_DEVICES:-none} ${options[*]}" > docker.txt

@@ -220,6 +220,7 @@ class Running(_Group):
     backend: Annotated[
         Literal["auto", "torch", "integer", "triton"],
         _about("What runs the built-in engine; auto takes the fast paths that pass their check on this machine."),
+        Passed("train"),
     ] = "auto"
     max_cpus: Annotated[int | None, _about("Most CPUs for one task.", ge=1)] = None
     max_memory: Annotated[

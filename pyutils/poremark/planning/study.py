@@ -70,7 +70,7 @@ def read_study(settings: Settings, request: Request, sheets: Mapping[str, Path],
 
 def _model_names(models: list[str], training: bool) -> list[str]:
     """A trained model is named after its published folder, not the `model` in it, and apart from any trained now."""
-    names = _distinct_names([re.sub(r"(?<=[^/.])/model/*$", "", model) for model in models], keep_suffix=True)
+    names = _distinct_names([re.sub(r"(?<=[^/.])/(model|bonito)/*$", "", model) for model in models], keep_suffix=True)
     return [f"earlier_{name}" if training and re.fullmatch("(?i)trained(_.*)?", name) else name for name in names]
 
 
