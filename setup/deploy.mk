@@ -2,7 +2,7 @@
 ENGINE ?= docker
 REGISTRY ?= $(if $(filter docker,$(ENGINE)),localhost,build/images)
 
-.PHONY: wheel images nf-test check-install check-apptainer check-slurm
+.PHONY: wheel images nf-test check-install check-conda check-apptainer check-slurm
 
 wheel: $(UV)
 	$(UV) build -q --wheel
@@ -15,6 +15,9 @@ nf-test: test-setup
 
 check-install: setup
 	tests/deployment/install.sh
+
+check-conda: setup
+	tests/deployment/conda.sh
 
 check-apptainer: setup
 	@setup/system-packages.sh sandbox

@@ -53,8 +53,8 @@ run_sealed -profile apptainer --input samples.csv --basecallers basecallers.csv 
     --train --train_epochs 0.5 --chunk_size 600 --test_fraction 0.3
 for basecaller in starter sealed trained; do expect_identity results $basecaller 0.85; done
 
-# Without a card, the engine in the cuda image uses the CPU.
-run_sealed -profile apptainer,gpu --signal data/reads.pod5 --reference data/genome.fasta --models starter \
+write_cpu_basecaller
+run_sealed -profile apptainer,gpu --signal data/reads.pod5 --reference data/genome.fasta --basecallers on_cpu.csv \
     --polish racon,medaka --medaka_model r1041_e82_400bps_sup_v5.2.0 --outdir polished
 expect_identity polished starter 0.9
 for polisher in racon medaka; do

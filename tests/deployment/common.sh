@@ -15,6 +15,22 @@ simulate() {
     "$root/.venv/bin/poremark-simulate" -o data --genome-length 5000 --depth "$1" --read-length 1000 --modify dam --modify dcm
 }
 
+# Leaves the last commit in poremark.git, and of the checkout only Nextflow on PATH.
+use_only_nextflow() {
+    git clone -q --bare "$root" poremark.git
+    git -C poremark.git update-ref refs/heads/main HEAD
+    # The launcher puts its own folder on PATH, so it needs one without poremark.
+    mkdir -p engine/bin
+    cp "$root/setup/nextflow" engine/bin/
+    ln -s "$root/.venv/share" engine/share
+    export PATH=$scratch/engine/bin:/usr/local/bin:/usr/bin:/bin NXF_ASSETS=$scratch/assets
+}
+
+# A task that is given a card fails without one, unless its row says to use the CPU.
+write_cpu_basecaller() {
+    printf '%s\n' name,tool,model,args 'starter,poremark,starter,--device cpu' >on_cpu.csv
+}
+
 # Usage: expect_identity RESULTS BASECALLER LEAST
 expect_identity() {
     awk -F '\t' -v name="$2" -v least="$3" '

@@ -4,14 +4,8 @@
 source "$(dirname "$0")/common.sh"
 
 uv=$root/.tools/bin/uv
-git clone -q --bare "$root" poremark.git
-git -C poremark.git update-ref refs/heads/main HEAD
 simulate 8
-# Only Nextflow comes from the checkout. Its launcher puts its own folder on PATH, so it needs one without poremark.
-mkdir -p engine/bin
-cp "$root/setup/nextflow" engine/bin/
-ln -s "$root/.venv/share" engine/share
-export PATH=$scratch/engine/bin:/usr/local/bin:/usr/bin:/bin NXF_ASSETS=$scratch/assets
+use_only_nextflow
 
 install_into() {
     "$uv" venv -q --python "$root/.venv/bin/python" "$1"

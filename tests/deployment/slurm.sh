@@ -37,7 +37,7 @@ PartitionName=other Nodes=ALL Default=YES State=INACTIVE
 PartitionName=work Nodes=ALL
 PartitionName=cards Nodes=ALL
 END
-# Slurm only schedules a GPU that has a device file. The engine finds no card behind it, and uses the CPU.
+# Slurm only schedules a GPU that has a device file.
 echo 'Name=gpu Type=pretend File=/dev/zero' >gres.conf
 
 mungekey --keyfile munge.key
@@ -54,16 +54,17 @@ for _ in {1..30}; do idle || sleep 1; done
 idle || fail "Slurm did not start"
 
 simulate 8
+write_cpu_basecaller
 echo "executor.pollInterval = '1 sec'" >quick.config
 "$root/.venv/bin/nextflow" run "$root" -ansi-log false -profile slurm,gpu -c quick.config \
     --queue work --gpu_queue cards --gpu_type pretend --max_cpus 2 --max_memory 4.GB --max_time 30.m \
-    --signal data/reads.pod5 --reference data/genome.fasta --models starter --depth_replicates 0
+    --signal data/reads.pod5 --reference data/genome.fasta --basecallers on_cpu.csv --depth_replicates 0
 
 expect_identity results starter 0.9
 tasks=$(find work -name .command.run | wc -l)
 for _ in {1..10}; do [[ $(grep -c JobState=COMPLETED jobs.txt) == "$tasks" ]] || sleep 1; done
 [[ $(grep -c 'JobState=COMPLETED .*TimeLimit=30 ' jobs.txt) == "$tasks" ]] || fail "Slurm did not run all $tasks tasks"
-[[ $(grep Partition=cards jobs.txt) == *Name=nf-CALL_BASECALL_ENGINE* && $(grep -c Partition=cards jobs.txt) == 1 ]] ||
-    fail "the GPU queue should have had the engine's task and no other"
+[[ $(grep Partition=cards jobs.txt) == *Name=nf-CALL_BASECALL_ENGINE* && $(grep -c Partition=cards jobs.txt) == 2 ]] ||
+    fail "the GPU queue should have had the engine's check and its task, and no other"
 grep -qx '#SBATCH --gres=gpu:pretend:1' work/??/*/.command.run || fail "no task asked for the GPU"
 pass "$tasks tasks on Slurm"
