@@ -4,10 +4,11 @@
 // modules/functions/channels.nf explains `meta`, the map that travels with every item.
 
 include { PLAN } from './modules/plan'
+include { ESTIMATE } from './modules/estimate'
 include { TRUTH } from './modules/truth'
 include { MODELS } from './modules/models'
 include { GIVEN } from './modules/given'
-include { DRAW } from './modules/draw'
+include { DRAW; DRAW_CALLS } from './modules/draw'
 include { FIRST_PASS; CALL } from './modules/call'
 include { DEMULTIPLEX } from './modules/demultiplex'
 include { SELECT } from './modules/select'
@@ -21,14 +22,16 @@ include { REPORT } from './modules/report'
 workflow {
     PLAN(args)
     plan = PLAN.out.plan
+    draws = ESTIMATE(PLAN.out.checked)
 
     TRUTH(plan)
     MODELS(plan)
     GIVEN(plan)
-    DRAW(plan)
+    DRAW(plan, draws, GIVEN.out.calls, MODELS.out.basecallers)
     FIRST_PASS(plan, DRAW.out.sources, MODELS.out.basecallers)
-    DEMULTIPLEX(plan, FIRST_PASS.out.sources, GIVEN.out.calls)
-    SELECT(plan, DEMULTIPLEX.out.samples, TRUTH.out.references)
+    DEMULTIPLEX(plan, FIRST_PASS.out.sources, DRAW.out.records, GIVEN.out.calls)
+    DRAW_CALLS(DEMULTIPLEX.out.samples, draws, DRAW.out.regions)
+    SELECT(plan, draws, DRAW_CALLS.out.samples, TRUTH.out.references)
     samples = SELECT.out.samples
 
     TRAIN(plan, samples, MODELS.out.basecallers)
@@ -43,7 +46,7 @@ workflow {
     REPORT(
         plan,
         SCORE_READS.out.results.mix(SCORE_ASSEMBLIES.out.results),
-        TRUTH.out.results.mix(DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results, CONSENSUS.out.results, POLISH.out.results),
+        TRUTH.out.results.mix(DRAW.out.results, DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results, CONSENSUS.out.results, POLISH.out.results),
         SELECT.out.refusals.mix(TRAIN.out.refusals),
     )
 }

@@ -1,4 +1,5 @@
 include { retryOrSkip } from '../functions/failures'
+include { flags } from '../functions/shell'
 
 process CONVERT {
     tag "${meta.sample} ${meta.part} ${format}"
@@ -12,7 +13,7 @@ process CONVERT {
 
     script:
     """
-    poremark-external convert ${signal} --format ${format} -o converted
+    poremark-external convert ${signal} ${flags(read_ids: index)} --format ${format} -o converted
     """
 
     stub:

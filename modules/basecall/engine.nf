@@ -15,7 +15,7 @@ process ENGINE {
 
     script:
     """
-    poremark-basecall ${model ?: quote(caller.model)} ${signal} ${flags(emit_moves: caller.moves, device: task.ext.device, backend: caller.backend, checked: checked)} \\
+    poremark-basecall ${model ?: quote(caller.model)} ${signal} ${flags(read_ids: index, emit_moves: caller.moves, device: task.ext.device, backend: caller.backend, checked: checked)} \\
         ${words(caller.args)} --threads ${task.cpus} ${task.ext.args ?: ''} --speed ${meta.part}.json -o ${meta.part}.bam
     """
 

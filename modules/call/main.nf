@@ -11,7 +11,7 @@ workflow FIRST_PASS {
 
     main:
     kinds = drawn.combine(plan).branch { meta, batches, p ->
-        called: p.sources.find { source -> source.id == meta.sample }.called_first
+        called: batches && p.sources.find { source -> source.id == meta.sample }.called_first
         return [meta, batches]
         uncalled: true
         return [meta, batches, []]
@@ -45,7 +45,7 @@ workflow CALL {
             called: found.speeds && meta.basecaller == p.first_basecaller
             return [sample + meta, found.test*.calls.flatten(), found.speeds]
             uncalled: true
-            return [sample + meta, caller, model, found.test]
+            return [sample + meta, caller, model, caller.external?.duplex ? found.duplex : found.test]
         }
     BASECALL(pairs.uncalled)
     given = samples.combine(plan).flatMap { meta, found, p ->

@@ -1,30 +1,26 @@
-include { flags } from '../functions/shell'
+include { flags; quote } from '../functions/shell'
 
 process SPLIT_BARCODES {
     tag "${meta.sample} ${meta.part}"
 
     input:
-    tuple val(meta), val(source), path(signal, stageAs: 'staged/signal/*'), path(calls, stageAs: 'staged/calls/*'), path(kit_file, stageAs: 'staged/kit/*'), path(stated, stageAs: 'staged/table/*')
+    tuple val(meta), val(source), path(index, stageAs: 'staged/index/*'), path(calls, stageAs: 'staged/calls/*'), path(kit_file, stageAs: 'staged/kit/*')
     val options
 
     output:
-    tuple val(meta), path('routed/{barcode_*,counts}/*.{pod5,tsv,bam,json}'), emit: pieces
+    tuple val(meta), path('routed'), emit: routed
     tuple val(meta), path("${meta.part}"), emit: results
 
     script:
-    def classify = "poremark-demux ${calls} ${flags(kit: kit_file ?: source.kit)} ${options} -o barcodes.tsv"
     """
-    ${stated ? '' : classify}
-    poremark-route barcode ${signal} --table ${stated ?: 'barcodes.tsv'} --name ${meta.part} -o routed \\
-        ${flags(calls: calls, barcode: source.barcodes, run: meta.sample)}
-    cp -r routed/counts ${meta.part}
-    ${stated ? '' : "mv barcodes.tsv ${meta.part}/"}
+    poremark-demux ${calls} ${flags(kit: kit_file ?: source.kit)} ${options} -o barcodes.tsv
+    poremark-route barcode ${index} --calls ${calls} --table barcodes.tsv ${flags(barcode: source.barcodes, run: meta.sample)} -o routed
+    mv routed/counts/${meta.part} . && mv barcodes.tsv ${meta.part}/
     """
 
     stub:
     """
-    for folder in routed/barcode_{0..${source.barcodes.size()}}; do
-        mkdir -p \$folder ${meta.part} && touch ${meta.part}/summary.json \$folder/${meta.part}.{pod5,tsv} ${calls ? "\$folder/${meta.part}_0.bam" : ''}
-    done
+    mkdir -p routed/barcode_0 ${meta.part} && touch ${meta.part}/summary.json routed/barcode_0/${meta.part}.{tsv,bam}
+    echo ${quote(groovy.json.JsonOutput.toJson(source.barcodes.collectEntries { barcode -> [barcode, 'barcode_0'] }))} > routed/barcodes.json
     """
 }

@@ -7,24 +7,27 @@ process CHOOSE_READS {
     errorStrategy { retryOrSkip(task, meta, 'selection') }
 
     input:
-    tuple val(meta), val(options), path(reference, stageAs: 'staged/reference/*'), path(index, stageAs: 'staged/index/*'), path(placing, stageAs: 'staged/placing/*'), path(call_sets, stageAs: 'staged/calls*/*'), path(models, stageAs: 'staged/model*/*')
+    tuple val(meta), val(options), path(reference, stageAs: 'staged/reference/*'), path(index, stageAs: 'staged/index/*'), path(first_calls, stageAs: 'staged/first/*'), path(call_sets, stageAs: 'staged/calls*/*'), path(models, stageAs: 'staged/model*/*'), path(records, stageAs: 'staged/record*/*'), path(regions, stageAs: 'staged/regions/*'), path(placing, stageAs: 'staged/placing/*')
 
-    // An object store keeps no empty folder, so each output folder always gets a file.
     output:
-    tuple val(meta), path("${meta.sample}"), path('_parts')
+    tuple val(meta), path("${meta.sample}"), path('_batches')
 
     script:
+    def inputs = [index: index, placing_calls: options.placed_by == 'basecaller' ? first_calls : placing, call_set: call_sets, model: models, drawn: records, regions: regions]
+    def list_batches = "poremark-route batches ${meta.sample}/manifest.tsv ${flags(index: index, calls: first_calls)} ${options.batches} -o _batches"
     """
-    poremark-select --reference ${reference} ${flags(index: index, survey: placing, call_set: call_sets, model: models)} \\
-        ${options} --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.sample}
-    ${index && placing ? "poremark-route table ${meta.sample}/manifest.tsv ${flags(index: index)} -o _parts" : 'mkdir _parts && touch _parts/none'}
+    poremark-select --reference ${reference} ${flags(inputs)} ${options.select} --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.sample}
+    ${options.batches ? list_batches : "mkdir _batches && echo '{}' > _batches/batches.json"}
     """
 
     stub:
     def counts = [sample: meta.sample_name, train_reads: 1, validation_reads: 1, untested_models: [:]]
+    def shards = [index].flatten().collect { path -> path.baseName }
+    def batches = options.batches ? [[name: shards[0], reads: 'reads.tsv', shards: shards, calls: first_calls ? ['calls.bam'] : [], whole: false]] : []
     """
-    mkdir ${meta.sample} _parts && touch ${meta.sample}/tested.bed _parts/none && echo read_id > ${meta.sample}/manifest.tsv
+    mkdir ${meta.sample} _batches && touch ${meta.sample}/tested.bed _batches/{reads.tsv,calls.bam}
+    echo read_id > ${meta.sample}/manifest.tsv
     echo ${quote(groovy.json.JsonOutput.toJson(counts))} > ${meta.sample}/summary.json
-    ${index ? "cp ${index} _parts" : ''}
+    echo ${quote(groovy.json.JsonOutput.toJson(test: batches, train: batches, duplex: batches))} > _batches/batches.json
     """
 }

@@ -7,7 +7,7 @@ process CHUNKS {
     errorStrategy { retryOrSkip(task, meta, 'making chunks') }
 
     input:
-    tuple val(meta), path(signal, stageAs: 'staged/signal/*'), path(index, stageAs: 'staged/index/*'), path(calls, stageAs: 'staged/calls/*'), path(manifests, stageAs: 'staged/manifest/*'), path(reference, stageAs: 'staged/reference/*'), path(masks, stageAs: 'staged/mask*/*')
+    tuple val(meta), path(signal, stageAs: 'staged/signal/*'), path(index, stageAs: 'staged/index/*'), path(calls, stageAs: 'staged/calls/*'), path(reference, stageAs: 'staged/reference/*'), path(masks, stageAs: 'staged/mask*/*')
     tuple val(parent_name), path(parent, stageAs: 'staged/model/*')
     path shared_reads
     val options
@@ -18,7 +18,7 @@ process CHUNKS {
     script:
     """
     poremark-chunks ${parent ?: quote(parent_name)} ${signal} --reference ${reference} --other-manifest ${shared_reads} \\
-        ${flags(sample: meta.sample_name, calls: calls, manifest: manifests, mask: masks)} ${options} \\
+        ${flags(sample: meta.sample_name, calls: calls, read_ids: index, manifest: index, mask: masks)} ${options} \\
         --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.sample}.${meta.part}
     """
 

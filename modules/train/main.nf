@@ -59,7 +59,7 @@ workflow TRAIN {
 
 def chunkJobs(found, excluded) {
     return found.train.collect { batch ->
-        [found.meta + [part: batch.name, parts: found.train.size()], batch.signal, batch.index, batch.calls, batch.manifests, found.reference, [excluded, found.mask].flatten()]
+        [found.meta + [part: batch.name, parts: found.train.size()], batch.signal, batch.index, batch.calls, found.reference, [excluded, found.mask].flatten()]
     }
 }
 

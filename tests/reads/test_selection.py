@@ -1,11 +1,10 @@
-import hashlib
 import random
-import uuid
 
 import pytest
 
 from helpers import fails, random_dna, revcomp, run, summary, table, with_errors, write_fasta
 from poremark.reads import placements
+from poremark.reads.manifest import write_shared_reads
 from poremark.reads.selection import Selection, select_reads
 
 
@@ -133,37 +132,11 @@ def test_a_read_counts_as_inside_only_if_all_its_alignments_are(tmp_path):
     assert set().union(*(covered[read] for read in tested)) == held_out and 20 < len(tested) < 60
 
 
-def test_each_shard_gets_its_own_rows_and_shared_reads_are_listed(tmp_path):
-    texts = {
-        "one": "read_id\tfate\na\ttest\nb\ttrain\nc\tvalidation\nd\ttrain\n",
-        "two": "read_id\tfate\na\ttest\nc\ttest\nd\ttrain\ne\ttest\n",
-        "first": "read_id\nd\na\n",
-        "second": "read_id\nb\nunlisted\n",
-    }
-    for name, text in texts.items():
-        (tmp_path / name).write_text(text)
-    indexes = "--index", tmp_path / "first", "--index", tmp_path / "second"
-    run("poremark-route", "table", tmp_path / "one", *indexes, "-o", tmp_path / "parts")
-    assert (tmp_path / "parts/first").read_text() == "read_id\tfate\nd\ttrain\na\ttest\n"
-    assert (tmp_path / "parts/second").read_text() == "read_id\tfate\nb\ttrain\n"
-    run("poremark-route", "shared", tmp_path / "one", tmp_path / "two", "-o", tmp_path / "shared")
-    assert [(row["read_id"], row["fate"]) for row in table(tmp_path / "shared")] == [("c", "test")]
-
-
-def test_split_reads_in_dorados_fastq_get_the_barcode_that_their_parts_agree_on(simulated, tmp_path):
-    run("poremark-ingest", simulated, "-o", tmp_path / "shards")
-    (index,) = (tmp_path / "shards").glob("*.tsv")
-    whole, agreeing, disputed = (row["read_id"] for row in table(index)[:3])
-    headers = [f"{whole} SM:Z:barcode01"]
-    for read_id, tags in {agreeing: ["", "SM:Z:barcode01"], disputed: ["SM:Z:barcode01", "SM:Z:barcode02"]}.items():
-        for number, tag in enumerate(tags):
-            digest = hashlib.sha256(f"{read_id}{number}".encode()).digest()
-            headers.append(f"{uuid.UUID(bytes=digest[:16], version=4)} {tag}")
-    run("poremark-demux", write_fasta(tmp_path / "calls.fa", dict.fromkeys(headers, "ACGT")), "-o", tmp_path / "table")
-    run("poremark-route", "table", tmp_path / "table", "--index", index, "-o", tmp_path / "parts")
-    options = "--table", tmp_path / "parts" / index.name, "--barcode", "barcode01", "-o", tmp_path / "routed"
-    run("poremark-route", "barcode", index.with_suffix(".pod5"), *options)
-    assert {row["read_id"] for row in table(tmp_path / "routed/barcode_0/reads.tsv")} == {whole, agreeing}
+def test_test_reads_that_another_sample_would_train_on_are_listed(tmp_path):
+    (tmp_path / "one").write_text("read_id\tfate\na\ttest\nb\ttrain\nc\tvalidation\nd\ttrain\ne\ttrain\n")
+    (tmp_path / "two").write_text("read_id\tfate\na\ttest\nc\ttest\nd\ttrain\ne\tconsensus\n")
+    write_shared_reads([tmp_path / "one", tmp_path / "two"], tmp_path / "shared")
+    assert [(row["read_id"], row["fate"]) for row in table(tmp_path / "shared")] == [("c", "test"), ("e", "test")]
 
 
 def test_the_split_does_not_depend_on_how_many_reads_are_in_memory(tmp_path, monkeypatch):

@@ -122,6 +122,11 @@ def read_id_of(record: pysam.AlignedSegment) -> str:
     return read_id_in(_tag(record, "pi") or str(record.query_name))
 
 
+def read_id_in_title(title: str) -> str:
+    parent = re.search(r"[ \t](?:parent_read_id=|pi:Z:)(\S+)", title)
+    return read_id_in(parent[1] if parent else sequencer_name(title))
+
+
 def barcode_in_record(record: pysam.AlignedSegment, groups: dict[str, BarcodeTags]) -> StatedBarcode:
     group_id = _tag(record, "RG")
     tags = BarcodeTags(_tag(record, "BC"), _tag(record, "SM"), _tag(record, "al"))
@@ -221,10 +226,8 @@ def _text_calls(path: Path) -> Iterator[Call | str]:
         if qualities is not None and (len(qualities) != len(sequence) or qualities.max(initial=0) > _MAX_QUALITY):
             yield f"read {name} does not have one quality for each base"
             continue
-        parent = re.search(r"[ \t](?:parent_read_id=|pi:Z:)(\S+)", title)
-        read_id = read_id_in(parent[1] if parent else name)
         name += f"_{part}" if part > 1 else ""
-        yield Call(name, read_id, sequence.upper(), qualities, None, *barcode_in_title(title))
+        yield Call(name, read_id_in_title(title), sequence.upper(), qualities, None, *barcode_in_title(title))
 
 
 def _are_porechop_parts(title: str, other: str) -> bool:

@@ -9,11 +9,16 @@ from itertools import count
 _MOST_ABSENT_IN_A_ROW = 4
 
 
+def part_name(read_id: str, number: int) -> str:
+    """Dorado hashes the parent's ID with the part's number."""
+    return str(uuid.UUID(bytes=hashlib.sha256(f"{read_id}{number}".encode()).digest()[:16], version=4))
+
+
 def parts_among(names: Container[str], read_id: str) -> Iterator[str]:
-    """Those of the names that Dorado gives to parts of this read. It hashes the parent's ID with the part's number."""
+    """Those of the names that Dorado gives to parts of this read."""
     last_found = -1
     for number in count():
-        name = str(uuid.UUID(bytes=hashlib.sha256(f"{read_id}{number}".encode()).digest()[:16], version=4))
+        name = part_name(read_id, number)
         if name in names:
             last_found = number
             yield name

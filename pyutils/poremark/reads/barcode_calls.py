@@ -4,14 +4,12 @@ import logging
 import shutil
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
-
-import pysam
-from xopen import xopen
 
 from poremark.formats.barcode_tags import UNCLASSIFIED, StatedBarcode, barcode_name
 from poremark.formats.call_files import MINKNOW_FOLDER, find_call_files, is_alignment_file, open_alignments
+from poremark.formats.call_filter import filter_alignments, filter_text
 from poremark.formats.calls import barcode_in_record, barcode_in_title, read_group_barcodes, text_records
 from poremark.reads.stated_barcodes import BarcodeRequests, barcode_in_path, completed
 from poremark.support.errors import InputError
@@ -36,7 +34,7 @@ def write_barcode_calls(paths: Sequence[Path], barcode: str, output: Path) -> No
         for number, path in enumerate(track(files, "Choosing calls", "files")):
             target, wanted = folder / f"{number:06d}_{path.name}", partial(is_wanted, barcode_in_path(path))
             if (stated := sorted_files.barcode_of(path)) is None:
-                (_filter_alignments if is_alignment_file(path) else _filter_text)(path, target, wanted)
+                _filter(path, target, wanted)
             elif wanted(stated):
                 shutil.copyfile(path, target)
         requests.require_unambiguous(paths[0])
@@ -75,28 +73,12 @@ def _first_barcodes(path: Path) -> list[StatedBarcode]:
         return [barcode_in_record(record, groups) for record in islice(file.fetch(until_eof=True), _RECORDS_SAMPLED)]
 
 
-def _filter_alignments(path: Path, target: Path, is_wanted: IsWanted) -> None:
-    target, kept = target.with_name(f"{target.name}.bam"), 0
-    with (
-        open_alignments(path) as source,
-        pysam.AlignmentFile(str(target), "wb", template=source, format_options=["level=1"]) as bam,
-    ):
-        groups = read_group_barcodes(source)
-        for record in source.fetch(until_eof=True):
-            if is_wanted(barcode_in_record(record, groups)):
-                bam.write(record)
-                kept += 1
-    if not kept:
-        target.unlink()
-
-
-def _filter_text(path: Path, target: Path, is_wanted: IsWanted) -> None:
-    records = (record for record in text_records(path) if is_wanted(barcode_in_title(record[0])))
-    if first := next(records, None):
-        suffix = "fasta" if first[2] is None else "fastq"
-        with xopen(target.with_name(f"{target.name}.{suffix}.gz"), "wt", compresslevel=1, threads=0) as file:
-            for title, bases, letters in chain([first], records):
-                file.write(f">{title}\n{bases}\n" if letters is None else f"@{title}\n{bases}\n+\n{letters}\n")
+def _filter(path: Path, target: Path, is_wanted: IsWanted) -> None:
+    if not is_alignment_file(path):
+        return filter_text(path, target, lambda title: is_wanted(barcode_in_title(title)))
+    with open_alignments(path) as file:
+        groups = read_group_barcodes(file)
+    return filter_alignments(path, target, lambda record: is_wanted(barcode_in_record(record, groups)))
 
 
 def _what_it_has(requests: BarcodeRequests) -> str:

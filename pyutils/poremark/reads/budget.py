@@ -10,7 +10,7 @@ AUTO, ALL = "auto", "all"
 AUTO_DEPTH = 100
 # The least keeps a verdict on reads precise for a virus or an amplicon. The most gives a bacterium its full depth.
 LEAST_AUTO_BASES, MOST_AUTO_BASES = 10_000_000, 500_000_000
-AUTO_TRAINING_BASES = 500_000_000
+AUTO_TRAINING_BASES = 200_000_000
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from poremark.formats.call_files import find_call_files
-from poremark.formats.calls import Call, read_calls
+from poremark.formats.calls import Call, Tally, read_calls
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.split_reads import parts_among
 from poremark.reads.manifest import TEST, reads_with_fate
 from poremark.support.disk_store import DiskStore
@@ -29,12 +30,14 @@ class ChosenCalls:
         self.expected: Iterable[str] = () if duplex or self._wanted is None else self._wanted
         self.label = f"{paths[0]}{f' and {len(paths) - 1} more' * (len(paths) > 1)}"
         self.ignored = self.simplex_calls = self.duplex_calls = 0
+        self.tally = Tally()
         self._bases: Counter[bool] = Counter()
 
     def __iter__(self) -> Iterator[Call]:
         self.ignored = self.simplex_calls = self.duplex_calls = 0
+        self.tally = Tally()
         self._bases.clear()
-        for call in read_calls(self._files) if self._wanted is None else self._calls_of(self._wanted):
+        for call in read_calls(self._files, tally=self.tally) if self._wanted is None else self._calls_of(self._wanted):
             is_duplex = call.is_duplex
             self.duplex_calls += is_duplex
             self.simplex_calls += not is_duplex
@@ -56,7 +59,11 @@ class ChosenCalls:
         def is_wanted(call: Call) -> bool:
             return all(strand in wanted for strand in call.strands)
 
-        for call in read_calls(self._files):
+        def as_in_signal(call: Call) -> Call:
+            renamed = call.read_id not in wanted and (read_id := pod5_read_id(call.read_id)) in wanted
+            return replace(call, read_id=read_id) if renamed else call
+
+        for call in map(as_in_signal, read_calls(self._files, tally=self.tally)):
             if is_wanted(call):
                 parents.add(call.name, call.read_id)
                 yield call

@@ -5,4 +5,4 @@ A shard's signal, index and calls share the shard's name. `rank` is a read's pla
 
 INDEX_COLUMNS = ("read_id", "samples", "chemistry", "file", "channel", "bases", "rank", "drawn_for")
 # What a read was drawn for: every question, or only a deep consensus of some regions.
-EVERYTHING, CONSENSUS = "everything", "consensus"
+EVERYTHING, CONSENSUS_ONLY = "everything", "consensus"

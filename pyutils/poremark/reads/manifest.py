@@ -10,6 +10,8 @@ from poremark.support.outputs import atomic_file
 from poremark.support.seeding import stable_fraction
 
 TEST, TRAIN, VALIDATION, DROPPED = "test", "train", "validation", "dropped"
+# Scored, but only as part of a consensus.
+CONSENSUS = "consensus"
 MANIFEST_COLUMNS = ("read_id", "fate", "rule")
 VALIDATION_SHARE = 0.1
 
@@ -22,7 +24,7 @@ def reads_with_fate(manifests: Iterable[Path], *fates: str) -> DiskStore[str]:
 
 def write_shared_reads(manifests: Sequence[Path], output: Path) -> None:
     """A manifest of the test reads that some other sample would train on. It is usually empty."""
-    tested = reads_with_fate(manifests, TEST)
+    tested = reads_with_fate(manifests, TEST, CONSENSUS)
     trained = (row["read_id"] for path in manifests for row in table_rows(path) if row["fate"] in (TRAIN, VALIDATION))
     with atomic_file(output, manifests) as partial:
         write_table(partial, MANIFEST_COLUMNS, ((read_id, TEST, "") for read_id in trained if read_id in tested))

@@ -6,56 +6,41 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import repeat
 from pathlib import Path
-from typing import NamedTuple
 
-from poremark.formats.bed import write_bed
+from poremark.formats.bed import read_bed, write_bed
+from poremark.formats.draw_record import DrawRecord
+from poremark.formats.read_lists import listed_reads
+from poremark.formats.read_names import pod5_read_id
 from poremark.formats.reference import Reference, open_reference
-from poremark.formats.results import table_writer, write_summary
+from poremark.formats.results import write_summary, write_table
+from poremark.reads import outcomes
 from poremark.reads.holdout import choose_held_out
-from poremark.reads.manifest import DROPPED, MANIFEST_COLUMNS, TEST, TRAIN, VALIDATION, is_validation_read
+from poremark.reads.manifest import MANIFEST_COLUMNS, TEST, TRAIN, VALIDATION, is_validation_read
+from poremark.reads.outcomes import Judged, JudgedRead, within_budget, within_depth, write_manifest
 from poremark.reads.placements import NO_SPANS, Placements
-from poremark.reads.sample_reads import called_reads, signal_reads
+from poremark.reads.sample_reads import CalledReads, IndexedRead, IndexedReads
 from poremark.reads.trained_models import Exposure, TrainedModel, find_trained_models
 from poremark.support.disk_store import DiskStore
 from poremark.support.errors import InputError
 from poremark.support.intervals import Regions
 from poremark.support.outputs import atomic_folder, scratch_beside
-from poremark.support.seeding import stable_hash
 from poremark.support.spans import Spans
 
 log = logging.getLogger(__name__)
 
-# What can become of a read: its fate, and the rule that dropped it.
-_OUTCOMES = (
-    (DROPPED, "not placed on the genome"),
-    (DROPPED, "seen by a trained model"),
-    (DROPPED, "on sequence that a trained model saw"),
-    (DROPPED, "no alignment"),
-    (DROPPED, "alignment too short"),
-    (DROPPED, "beyond the target depth"),
-    (TEST, ""),
-    (TRAIN, ""),
-    (VALIDATION, ""),
-)
-_UNPLACED, _SEEN, _ON_SEEN_SEQUENCE, _UNALIGNED, _SHORT, _BEYOND_DEPTH, _TESTED, _TRAINED, _VALIDATING = _OUTCOMES
 _NOTHING_UNSEEN = (
     "{model} cannot be tested on {sample}: every read that could be tested, or its sequence, was seen in training; "
     "test it on another species, or on the stretches that its training held out"
 )
 
 
-class _Read(NamedTuple):
-    read_id: str
-    longest_alignment: int
-    outcome: tuple[str, str]
-
-
 @dataclass(frozen=True)
 class Selection:
-    """The sample's reads are those of its signal's `indexes`, or without signal those in any of its `call_sets`.
+    """The sample's reads are those of its `indexes`, or without them those in any of its `call_sets`.
 
     `placing_calls` are one basecaller's calls, which place the reads on the genome. No read is tested that a trained
     model among the `models` saw, or that lies on sequence which one saw. The names are those used in reports.
+    `draws` are the records of how the indexed reads were drawn, and `regions` is from `poremark-draw regions`.
     """
 
     sample: str | None = None
@@ -73,6 +58,10 @@ class Selection:
     models: Sequence[str] = ()
     model_names: Sequence[str] = ()
     call_set_names: Sequence[str] = ()
+    test_bases: int | None = None
+    training_bases: int | None = None
+    draws: Sequence[Path] = ()
+    regions: Path | None = None
 
     @property
     def filters(self) -> bool:
@@ -80,12 +69,12 @@ class Selection:
 
 
 def select_reads(reference_path: Path, output: Path, options: Selection) -> None:
-    """Writes `manifest.tsv`, and `tested.bed` with the stretches on which the sample is scored."""
-    read_ids, chemistries = (
-        signal_reads(options.indexes)
-        if options.indexes
-        else (called_reads(options.call_sets, options.skip_damaged), set())
-    )
+    """Writes `manifest.tsv`, and `tested.bed` with the stretches on which the sample is scored.
+
+    Where only some regions were drawn deeply, `consensus_manifest.tsv` and `consensus.bed` stand in for a consensus.
+    """
+    indexed = IndexedReads(options.indexes) if options.indexes else None
+    read_ids = indexed.reads if indexed else CalledReads.of(options.call_sets, options.skip_damaged).reads
     trained = find_trained_models(options.models, options.model_names, options.call_sets, options.call_set_names)
     recorded = [model for model in trained if model.lineage.records and options.role != TRAIN]
     places_reads = options.filters or options.role == "both" or bool(recorded)
@@ -106,30 +95,33 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
             elif exposure.regions.bases:
                 tested = placements.regions(placements.testable_stretches(exposure))
             needs_place = options.role == "both" or bool(exposure.regions.bases)
-            judged = partial(_judged, read_ids, placements if places_reads else None, held_out, needs_place, options)
-            reads = judged()
+            placed = placements if places_reads else None
+            judged: Judged = partial(_judged, read_ids, indexed, placed, held_out, needs_place, options)
+            judged = _within_budgets(judged, indexed, options)
             if options.filters and options.target_depth:
-                last_rank, threshold = _last_kept(reads, options.target_depth * tested.bases, options.seed)
-                reads = _down_to(last_rank, judged(), options.seed)
-            counts = _write_manifest(reads, folder / "manifest.tsv")
+                judged, threshold = within_depth(judged, options.target_depth * tested.bases, options.seed)
+            counts = write_manifest(judged(), folder / "manifest.tsv")
+            deep = options.regions if counts[outcomes.IN_CONSENSUS_ONLY] else None
+            region_bases = _write_consensus_files(judged, deep, tested, reference, folder) if deep else 0
         funnel = ", ".join(f"{count:,} {rule or fate}" for (fate, rule), count in counts.items() if count)
-        if options.role != TRAIN and not counts[TEST, ""]:
+        if options.role != TRAIN and not counts[outcomes.TESTED]:
             raise InputError(f"{sample}: no read is left for testing, of {len(read_ids):,}: {funnel}")
         messages = {name: _NOTHING_UNSEEN.format(model=name, sample=sample) for name in untested}
         write_bed(tested, folder / "tested.bed")
         summary = {
             "sample": sample,
             "role": options.role,
-            "reads": len(read_ids),
+            "reads": len(read_ids) - counts[outcomes.IN_CONSENSUS_ONLY],
+            "drawn": _draw_record(indexed, counts[outcomes.IN_CONSENSUS_ONLY], region_bases, options),
             "removed": {rule: count for (_, rule), count in counts.items() if rule and count},
-            **{f"{fate}_reads": counts[fate, ""] for fate in (TEST, TRAIN, VALIDATION)},
+            **{f"{fate}_reads": counts[outcomes.Outcome(fate)] for fate in (TEST, TRAIN, VALIDATION)},
             "selected_with": options.placed_by if places_reads else None,
             "trained_models": [model.summary(model.basecaller not in untested) for model in trained],
             "untested_models": messages,
             "min_aligned_length": threshold,
             "target_depth": options.target_depth or None,
             "tested_bases": tested.bases,
-            "chemistry": "; ".join(sorted(chemistries)),
+            "chemistry": "; ".join(sorted(indexed.chemistries if indexed else ())),
             "reference": reference.statistics(),
             "contig_lengths": reference.lengths,
         }
@@ -166,55 +158,73 @@ def _keep_clear_of(
 
 
 def _judged(
-    read_ids: DiskStore, placements: Placements | None, held_out: Spans, needs_place: bool, options: Selection
-) -> Iterator[_Read]:
-    """By every rule but the target depth."""
+    read_ids: DiskStore,
+    indexed: IndexedReads | None,
+    placements: Placements | None,
+    held_out: Spans,
+    needs_place: bool,
+    options: Selection,
+) -> Iterator[JudgedRead]:
+    """By every rule but the budgets and the target depth."""
     places: Iterable[tuple[int, ...]] = repeat((0, False, False, False), len(read_ids))
     if placements:
         columns = ((block.longest, block.within(held_out), block.seen, block.on_seen_sequence) for block in placements)
         places = (place for arrays in columns for place in zip(*(array.tolist() for array in arrays), strict=True))
-    for read_id, (longest, inside, seen, on_seen_sequence) in zip(read_ids, places, strict=True):
-        if needs_place and not longest:
+    draws = indexed or repeat(IndexedRead(), len(read_ids))
+    for read_id, drawn, (longest, inside, seen, on_seen_sequence) in zip(read_ids, draws, places, strict=True):
+        if drawn.for_consensus_only and not options.regions:
+            # It was drawn for another sample of the same signal.
+            outcome = outcomes.BEYOND_BUDGET
+        elif needs_place and not longest:
             # Such a read could come from a stretch that is trained on, so it cannot be a test read.
-            outcome = _UNPLACED
+            outcome = outcomes.UNPLACED
         elif options.role != TEST and not inside:
-            outcome = _VALIDATING if is_validation_read(read_id, options.seed) else _TRAINED
+            outcome = outcomes.VALIDATING if is_validation_read(read_id, options.seed) else outcomes.TRAINED
         elif seen or on_seen_sequence:
-            outcome = _SEEN if seen else _ON_SEEN_SEQUENCE
+            outcome = outcomes.SEEN if seen else outcomes.ON_SEEN_SEQUENCE
         elif options.filters and longest < max(1, options.min_aligned_length):
-            outcome = _SHORT if longest else _UNALIGNED
+            outcome = outcomes.SHORT if longest else outcomes.UNALIGNED
         else:
-            outcome = _TESTED
-        yield _Read(read_id, longest, outcome)
+            outcome = outcomes.IN_CONSENSUS_ONLY if drawn.for_consensus_only else outcomes.TESTED
+        yield JudgedRead(read_id, longest, drawn, outcome)
 
 
-def _rank(read: _Read, seed: int) -> str:
-    """Sorts the longest alignment first, and equal ones at random."""
-    return f"{2**32 - read.longest_alignment:010d}{stable_hash(seed, read.read_id):019d}"
+def _within_budgets(judged: Judged, indexed: IndexedReads | None, options: Selection) -> Judged:
+    """The draw may have taken more, as it could not yet know a read's barcode or whether it would be held out."""
+    budgets = {
+        (outcomes.TESTED,): options.test_bases,
+        (outcomes.TRAINED, outcomes.VALIDATING): options.training_bases,
+    }
+    for kinds, bases in budgets.items():
+        if indexed and bases and indexed.bases > bases:
+            judged = within_budget(judged, kinds, bases)
+    return judged
 
 
-def _last_kept(reads: Iterable[_Read], bases: float, seed: int) -> tuple[str, int]:
-    """Wick's rule keeps the longest alignments until they add up to enough bases. The last one's rank and length."""
-    ranked = DiskStore((_rank(read, seed), read.longest_alignment) for read in reads if read.outcome == _TESTED)
-    last = "", 0
-    for last in ranked.items():
-        bases -= last[1]
-        if bases <= 0:
-            break
-    return last
+def _write_consensus_files(judged: Judged, drawn: Path, tested: Regions, reference: Reference, folder: Path) -> int:
+    """Gives the bases of the regions that a consensus is scored on."""
+    in_regions, usable = listed_reads([drawn / "reads.tsv"]), (outcomes.TESTED, outcomes.IN_CONSENSUS_ONLY)
+    rows = (
+        (read.read_id, *outcomes.TESTED)
+        for read in judged()
+        if read.outcome in usable and (read.drawn.for_consensus_only or pod5_read_id(read.read_id) in in_regions)
+    )
+    write_table(folder / "consensus_manifest.tsv", MANIFEST_COLUMNS, rows)
+    deep = read_bed([drawn / "regions.bed"], reference.lengths)
+    scored = Regions((contig, *span) for contig, start, end in deep for span in tested.within(contig, start, end))
+    write_bed(scored, folder / "consensus.bed")
+    return scored.bases
 
 
-def _down_to(last_rank: str, reads: Iterable[_Read], seed: int) -> Iterator[_Read]:
-    for read in reads:
-        beyond = read.outcome == _TESTED and _rank(read, seed) > last_rank
-        yield read._replace(outcome=_BEYOND_DEPTH) if beyond else read
-
-
-def _write_manifest(reads: Iterable[_Read], path: Path) -> dict[tuple[str, str], int]:
-    """Gives the number of reads with each outcome."""
-    counts = dict.fromkeys(_OUTCOMES, 0)
-    with table_writer(path, MANIFEST_COLUMNS) as write_row:
-        for read in reads:
-            write_row((read.read_id, *read.outcome))
-            counts[read.outcome] += 1
-    return counts
+def _draw_record(
+    indexed: IndexedReads | None, region_reads: int, region_bases: int, options: Selection
+) -> dict[str, object] | None:
+    if not indexed or not options.draws:
+        return None
+    record = DrawRecord.total([DrawRecord.model_validate_json(path.read_text()) for path in options.draws])
+    known: dict[str, object] = {"region_reads": region_reads, "region_bases": region_bases}
+    if record.method == "all":
+        # The draw may have counted other barcodes' reads too.
+        known |= dict.fromkeys(("reads", "reads_available"), len(indexed.reads))
+        known |= dict.fromkeys(("bases", "bases_available"), indexed.bases)
+    return record.model_dump() | known

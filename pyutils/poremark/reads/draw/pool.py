@@ -4,7 +4,7 @@ So the drawn reads do not depend on the order of the files, on threads or on sha
 reads and more, and signal and calls of the same molecules rank alike.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,10 +64,18 @@ class Drawn(NamedTuple):
     reads_available: int
     bases_available: int
 
-    def counts(self) -> dict[str, int]:
-        """Under the names that a `DrawRecord` gives them."""
+    def figures(self, scale: float = 1.0) -> dict[str, Any]:
+        """The fields of a `DrawRecord`, where the run has `scale` times as many reads as were offered."""
         own = self.reads[~self.reads["forced"]]
-        return {"reads": len(own), "bases": int(own["bases"].sum()), "region_reads": len(self.reads) - len(own)}
+        return {
+            "method": "random" if self.method == "all" and scale > 1 else self.method,
+            "reads": len(own),
+            "bases": int(own["bases"].sum()),
+            "region_reads": len(self.reads) - len(own),
+            "reads_available": round(self.reads_available * scale),
+            "bases_available": round(self.bases_available * scale),
+            "estimated": scale > 1,
+        }
 
 
 class Pool:

@@ -18,7 +18,7 @@ from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import read_signal
 from poremark.reads.barcode_table import BarcodeTable
 from poremark.reads.draw.pool import Pool
-from poremark.reads.draw.request import DrawRequest, Quota
+from poremark.reads.draw.request import END_SAMPLES, SEARCH_MARGIN, START_SAMPLES, DrawRequest, Quota
 from poremark.reads.draw.shards import write_shards
 from poremark.reads.draw.signal import by_barcode
 from poremark.reads.draw.signal_files import SignalFiles, ids_of
@@ -26,10 +26,6 @@ from poremark.support.outputs import atomic_folder
 
 log = logging.getLogger(__name__)
 
-# A read starts with a stall and the adapter, so more of its start is needed than of its end.
-START_SAMPLES, END_SAMPLES = 4500, 2500
-# Beyond the bare need, for unclassified reads and for chance.
-MARGIN = 1.5
 # The most that is searched, as a multiple of all the barcodes' needs. A barcode that failed would take the whole run.
 _WIDEST_SEARCH = 100
 
@@ -37,18 +33,21 @@ _WIDEST_SEARCH = 100
 def draw_ends(
     signal: Sequence[Path], request: DrawRequest, output: Path, earlier_tables: Sequence[Path], threads: int
 ) -> None:
-    """Writes shards of shortened reads, and their names to `shards.json`. There are none if no more are needed."""
+    """Writes shards of shortened reads, none if no more are needed.
+
+    `shards.json` has the names of the `shards`, and says whether the run has `more_reads` for a second round.
+    """
     files, table = SignalFiles(signal, request, threads), BarcodeTable(earlier_tables, partial=True)
     with atomic_folder(output, "ends", signal) as folder:
         pool = Pool(Quota(bases=_bases_to_search(files, request.quotas, table if earlier_tables else None)))
         for reads in files:
             pool.add(reads)
-        reads = pool.drawn().reads
-        reads = reads[np.array([table.barcode_of(read_id) is None for read_id in ids_of(reads)], np.bool_)]
+        drawn = pool.drawn()
+        reads = drawn.reads[np.array([table.barcode_of(read_id) is None for read_id in ids_of(drawn.reads)], np.bool_)]
         reads["samples"] = reads["samples"].clip(max=START_SAMPLES + END_SAMPLES)
         prefix = f"{request.name}_ends{2 if earlier_tables else 1}"
         (names,) = write_shards(files, [reads], _copy_ends, folder, prefix, request.shard_samples, threads)
-        (folder / "shards.json").write_text(json.dumps([{"barcode": None, "shards": names}]))
+        (folder / "shards.json").write_text(json.dumps({"shards": names, "more_reads": drawn.method != "all"}))
     log.info("Wrote the ends of %s reads.", f"{len(reads):,}")
 
 
@@ -58,10 +57,10 @@ def _bases_to_search(files: SignalFiles, quotas: Sequence[Quota], table: Barcode
         return None
     need = sum(quota.bases or 0 for quota in quotas)
     if not table:
-        return round(MARGIN * need)
+        return round(SEARCH_MARGIN * need)
     searched, found = _bases_found(files, quotas, table)
     shortfall = max((quota.bases or 0) / max(1, found[quota.barcode]) for quota in quotas)
-    return round(min(MARGIN * shortfall * searched, _WIDEST_SEARCH * need)) if shortfall > 1 else 1
+    return round(min(SEARCH_MARGIN * shortfall * searched, _WIDEST_SEARCH * need)) if shortfall > 1 else 1
 
 
 def _bases_found(files: SignalFiles, quotas: Sequence[Quota], table: BarcodeTable) -> tuple[int, Counter[str | None]]:

@@ -19,6 +19,7 @@ from poremark.formats.read_tables import pack_ids
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import write_table
 from poremark.reads.draw.pool import HIGHEST_RANK, ranks_of
+from poremark.reads.draw.request import REGION_SHARE
 from poremark.support.intervals import Regions
 from poremark.support.outputs import atomic_folder
 from poremark.support.parallel import batches, map_processes
@@ -27,7 +28,7 @@ from poremark.support.seeding import stable_hash
 
 log = logging.getLogger(__name__)
 
-REGION_DEPTH = 40
+_REGION_DEPTH, _LEAST_DEPTH = 40, 8
 # Reads that overhang a region are partly wasted, so regions are long beside the reads.
 _REGION_BASES = 250_000
 # The middle of a read places it, at a fraction of the cost of the whole.
@@ -35,15 +36,20 @@ _PROBE_BASES = 1000
 
 
 def draw_regions(
-    calls: Sequence[Path], reference_path: Path, output: Path, bases: int, available: int, seed: int, threads: int
+    calls: Sequence[Path], reference_path: Path, output: Path, budget: int, seed: int, threads: int
 ) -> None:
-    """Writes `regions.bed`, and to `reads.tsv` about `bases` of reads in them, of calls that hold about `available`."""
+    """Writes `regions.bed`, and lists in `reads.tsv` reads in them with half as many bases as the `budget`.
+
+    Both are empty where that would gain little over the random draw, because the calls are few or thin.
+    """
+    available = sum(len(call.sequence) for call in track(_simplex(calls), "Counting bases", "reads"))
     with open_reference(reference_path, output) as reference, atomic_folder(output, "regions", calls) as folder:
-        depth = min(REGION_DEPTH, available / reference.bases)
-        regions = choose_regions(reference, bases / depth, seed)
+        depth, bases = min(_REGION_DEPTH, available / reference.bases), REGION_SHARE * budget
+        is_worthwhile = depth >= _LEAST_DEPTH and available > budget + bases
+        regions = _choose_regions(reference, bases / depth, seed) if is_worthwhile else Regions()
         # Twice the bare share, since some reads are of something else.
-        last_rank = min(1.0, 2 * depth * reference.bases / available) * HIGHEST_RANK
-        found = sorted(_reads_in(regions, calls, reference, last_rank, seed, threads))
+        last_rank = min(1.0, 2 * _REGION_DEPTH * reference.bases / max(1, available)) * HIGHEST_RANK
+        found = sorted(_reads_in(regions, calls, reference, last_rank, seed, threads)) if is_worthwhile else []
         kept = np.searchsorted(np.cumsum([length for _, _, length in found]), bases) + 1
         read_ids = dict.fromkeys(read_id for _, read_id, _ in found[:kept])
         write_table(folder / "reads.tsv", ["read_id"], zip(read_ids))
@@ -51,7 +57,7 @@ def draw_regions(
     log.info("%s reads lie in regions of %s bases.", f"{len(read_ids):,}", f"{regions.bases:,}")
 
 
-def choose_regions(reference: Reference, bases: float, seed: int) -> Regions:
+def _choose_regions(reference: Reference, bases: float, seed: int) -> Regions:
     """Tiles of the genome in a random order, until they hold that many bases. Whole tiles come before contigs' ends."""
     size = math.ceil(bases / math.ceil(bases / _REGION_BASES))
     tiles = [
@@ -83,9 +89,14 @@ def _reads_in(
     def inside(batch: list[tuple[int, str, int, str]]) -> list[tuple[int, str, int]]:
         return [(rank, read_id, length) for rank, read_id, length, probe in batch if lies_inside(probe)]
 
-    simplex = (call for call in read_calls(calls) if not call.is_duplex)
-    for found in track(map_processes(inside, map(probes, batches(simplex, 1000)), threads), "Placing reads", "batches"):
+    for found in track(
+        map_processes(inside, map(probes, batches(_simplex(calls), 1000)), threads), "Placing reads", "batches"
+    ):
         yield from found
+
+
+def _simplex(calls: Sequence[Path]) -> Iterator[Call]:
+    return (call for call in read_calls(calls) if not call.is_duplex)
 
 
 def _middle(sequence: str) -> str:

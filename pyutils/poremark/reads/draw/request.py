@@ -7,6 +7,13 @@ from pydantic import BaseModel, ConfigDict
 
 from poremark.support.errors import reading
 
+# The bases drawn for deep regions, as a share of the budget.
+REGION_SHARE = 0.5
+# The signal samples that show a read's barcodes. It starts with a stall and the adapter, so its start needs more.
+START_SAMPLES, END_SAMPLES = 4500, 2500
+# Barcodes are looked for in this many times the bare need, for unclassified reads and for chance.
+SEARCH_MARGIN = 1.5
+
 
 class Quota(BaseModel):
     """How much to draw of one barcode, or with no barcode of all the reads.

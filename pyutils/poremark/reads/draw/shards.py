@@ -10,7 +10,7 @@ from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import write_table
 from poremark.reads.draw.pool import Reads
 from poremark.reads.draw.signal_files import SignalFiles, ids_of
-from poremark.reads.index import CONSENSUS, EVERYTHING, INDEX_COLUMNS
+from poremark.reads.index import CONSENSUS_ONLY, EVERYTHING, INDEX_COLUMNS
 from poremark.support.parallel import map_processes
 from poremark.support.progress import track
 
@@ -87,5 +87,5 @@ def _index_rows(files: SignalFiles, reads: Reads) -> Iterator[tuple[object, ...]
     chemistries = [str(chemistry) for chemistry in files.chemistries]
     columns = reads[["samples", "chemistry", "file", "channel", "bases", "rank", "forced"]].tolist()
     for read_id, (samples, chemistry, file, *figures, forced) in zip(ids_of(reads), columns, strict=True):
-        purpose = CONSENSUS if forced else EVERYTHING
+        purpose = CONSENSUS_ONLY if forced else EVERYTHING
         yield read_id, samples, chemistries[chemistry], files.paths[file].name, *figures, purpose

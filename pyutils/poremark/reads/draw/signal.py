@@ -94,15 +94,9 @@ def _refuse_differing_copies(files: SignalFiles, draws: Sequence[Drawn]) -> None
 
 def _record(drawn: Drawn, quota: Quota, request: DrawRequest, files: int, counts: Counter[str | None]) -> DrawRecord:
     scale = request.scale * (counts.total() / max(1, counts.total() - counts[None]) if request.partial_table else 1)
-    method = "random" if drawn.method == "all" and scale > 1 else drawn.method
+    figures = drawn.figures(scale)
+    if request.by_channel and figures["method"] == "random":
+        figures["method"] = "channels"
     return DrawRecord(
-        source="signal",
-        method="channels" if method == "random" and request.by_channel else method,
-        budget=quota.bases,
-        reads_available=round(drawn.reads_available * scale),
-        bases_available=round(drawn.bases_available * scale),
-        estimated=scale > 1,
-        files=request.files_in_run or files,
-        files_read=files,
-        **drawn.counts(),
+        source="signal", budget=quota.bases, files=request.files_in_run or files, files_read=files, **figures
     )
