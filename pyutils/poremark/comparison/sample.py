@@ -46,6 +46,11 @@ class SampleComparison:
     truth: SampleTruth | None
 
     @property
+    def has_trusted_truth(self) -> bool:
+        """Otherwise its assemblies were scored against a truth that was made from its own reads."""
+        return all(scores.reference.is_trusted for scores in self.assemblies.results.values())
+
+    @property
     def judged_plain(self) -> bool:
         return self.assemblies is not self.consensus and not self.judged_given
 

@@ -16,7 +16,7 @@ SITES_FILE = "sites.tsv"
 SETTLED = "settled"
 TRUTH_SOURCES: dict[TruthKind, str] = {
     "trusted": "a trusted genome",
-    "relative": "the consensus of its own reads, placed by another strain's genome",
+    "relative": "the consensus of its own reads, placed by the genome of another strain",
     "own": "the consensus of its own reads, placed by an assembly of them",
     "assembled": "an assembly of its own reads",
 }

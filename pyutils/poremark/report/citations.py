@@ -16,6 +16,8 @@ _WORKS = {
     "nanopolish": "Loman NJ, Quick J, Simpson JT (2015). A complete bacterial genome assembled de novo using only "
     "nanopore sequencing data. Nature Methods 12:733–735.",
     "medaka": "Oxford Nanopore Technologies. Medaka. github.com/nanoporetech/medaka",
+    "miniasm": "Li H (2016). Minimap and miniasm: fast mapping and de novo assembly for noisy long sequences. "
+    "Bioinformatics 32:2103–2110.",
     "hifiasm": "Cheng H, Concepcion GT, Feng X, Zhang H, Li H (2021). Haplotype-resolved de novo assembly using phased "
     "assembly graphs with hifiasm. Nature Methods 18:170–175.",
     "skesa": "Souvorov A, Agarwala R, Lipman DJ (2018). SKESA: strategic k-mer extension for scrupulous assemblies. "

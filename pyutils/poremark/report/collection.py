@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from poremark.comparison.reads import BY_ERRORS
+from poremark.formats.reference import TRUSTED
 from poremark.formats.results import Summary, read_summary
 from poremark.formats.run_record import RunRecord
 from poremark.formats.step_summaries import AssembledTruth, BarcodeCounts, DepthTrials, Polishing
@@ -20,6 +21,7 @@ from poremark.formats.summaries import (
     StoredResult,
     Training,
 )
+from poremark.formats.truth import SAMPLE_TRUTH, SampleTruth
 from poremark.report.locations import Locations
 from poremark.report.study import Study, natural_order
 from poremark.scoring.statistics import q_value
@@ -39,6 +41,7 @@ _KINDS: dict[str, type[StoredResult]] = {
     "polishing": Polishing,
     "barcodes": BarcodeCounts,
     "truth": AssembledTruth,
+    SAMPLE_TRUTH: SampleTruth,
 }
 # An earlier report's summary, which marks the top folder of a run and records how it was made.
 RUN = "run"
@@ -111,7 +114,11 @@ def _load(folder: Path, run: Path) -> Result | None:
     kind = str(summary.get("kind"))
     if kind not in (*_KINDS, RUN):
         return None
-    if kind == "assembly" and summary.get("scored_bases"):
+    is_trusted = summary.get("reference", {}).get("truth", TRUSTED) == TRUSTED
+    if kind == "depth" and not is_trusted:
+        # With more of the reads, a consensus only comes nearer to the truth that they all made.
+        return None
+    if kind == "assembly" and summary.get("scored_bases") and is_trusted:
         # The first release stored a lower bound as the score of an assembly without errors.
         perfect = [score for score, errors in _Q_SCORES.items() if summary.get(errors) == 0]
         summary |= dict.fromkeys(perfect, q_value(0, summary["scored_bases"]))

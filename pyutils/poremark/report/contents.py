@@ -22,6 +22,7 @@ from poremark.report.sections.errors import Errors
 from poremark.report.sections.genes import Genes
 from poremark.report.sections.inputs import Inputs
 from poremark.report.sections.masks import Masks
+from poremark.report.sections.own_truth import OwnTruth
 from poremark.report.sections.polishing import Polishers
 from poremark.report.sections.pooled import Pooled
 from poremark.report.sections.qualities import Qualities
@@ -55,6 +56,7 @@ SECTIONS: list[type[Section]] = [
     Barcodes,
     Inputs,
     Truth,
+    OwnTruth,
     Masks,
     Statistics,
 ]

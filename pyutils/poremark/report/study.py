@@ -23,6 +23,7 @@ from poremark.formats.summaries import (
     StoredResult,
     Training,
 )
+from poremark.formats.truth import SampleTruth
 from poremark.report.findings import ASSEMBLIES, READS
 from poremark.report.locations import Locations
 from poremark.report.stored_reads import with_lacking_reads
@@ -56,6 +57,7 @@ class Study:
             selections=self.of(Selection, sample),
             trainings=self.of(Training),
             given=self.of(GivenAssemblyScores, sample),
+            truths=self.of(SampleTruth, sample),
         )
         return compare_sample(results, self.headline)
 
@@ -78,7 +80,9 @@ class Study:
         return [r for r in self.of(AssemblyScores, sample) if r.scored_bases and stage in (None, r.stage)]
 
     def polished(self, sample: str | None = None) -> list[AssemblyScores]:
-        return [result for result in self.assemblies(sample, None) if result.stage not in (CONSENSUS, PLAIN)]
+        """Only a trusted truth can judge a polisher, which may mend what a truth from the same reads has wrong."""
+        polished = (result for result in self.assemblies(sample, None) if result.stage not in (CONSENSUS, PLAIN))
+        return [result for result in polished if result.reference.is_trusted]
 
     def featured(self, sample: str | None = None) -> list[AssemblyScores]:
         """Each basecaller's main assembly: the user's if those decide the verdict, or else the refined consensus."""

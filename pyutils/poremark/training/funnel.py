@@ -13,6 +13,10 @@ def total_funnel(summaries: Sequence[Summary]) -> Summary:
         key: sum(summary[key] for summary in summaries) for key in ("reads", "training_chunks", "validation_chunks")
     }
     rules = {"removed_reads": READ_RULES, "removed_chunks": CHUNK_RULES}
+    # Chunks of earlier releases, and Bonito's, do not say.
+    counts["truth"] = next(
+        (summary["reference"].get("truth") for summary in summaries if summary.get("reference")), None
+    )
     return counts | {
         key: {rule: sum(summary[key][rule] for summary in summaries) for rule in rules[key]} for key in rules
     }

@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from poremark.formats.results import Summary, plain
+from poremark.formats.truth import TRUTH_SOURCES
 from poremark.model.download import is_official_name
 
 
@@ -21,7 +22,9 @@ def write_model_card(path: Path, training: Summary, held_out: Sequence[Summary] 
     fields = _fields_added_since_0_1(training) | plain(training)
     card = environment.get_template("model_card.md.j2")
     polisher = _dorado_polisher(fields["stock_model"] or "")
-    path.write_text(card.render(fields, held_out=held_out, dorado_polisher=polisher), encoding="utf-8")
+    path.write_text(
+        card.render(fields, held_out=held_out, dorado_polisher=polisher, truth_sources=TRUTH_SOURCES), encoding="utf-8"
+    )
 
 
 def _fields_added_since_0_1(training: Summary) -> Summary:

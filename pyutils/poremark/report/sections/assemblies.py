@@ -37,7 +37,9 @@ class Assemblies(Section):
     def tables(self) -> Tables:
         study = self.study
         return {
-            "consensus_accuracy": pd.DataFrame(accuracy_row(study, scores) for scores in study.featured()),
+            "consensus_accuracy": pd.DataFrame(
+                accuracy_row(study, scores) for scores in study.featured() if scores.reference.is_trusted
+            ),
             "plain_consensus": pd.DataFrame(
                 row_of(scores, "scored_bases", "small_errors", "strand_disagreements")
                 | {"assembly": scores.kind, "errors_per_mb": 1e6 * scores.small_error_rate}
@@ -117,6 +119,10 @@ class Assemblies(Section):
 
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
         ranking, column = sample.assemblies.ranking, partial(Column, topic=ASSEMBLIES)
+        if not sample.has_trusted_truth:
+            cells = {name: _plain_errors(scores) for name, scores in sample.assemblies.results.items()}
+            yield column("Errors at settled sites", cells, "These are lower bounds.", ranking)
+            return
         if sample.judged_plain:
             cells = {name: _plain_errors(scores) for name, scores in sample.assemblies.results.items()}
             note = "Q and the counts beside it are of the refined consensus, before polishing."
@@ -206,12 +212,11 @@ def _verdict(study: Study, sample: SampleComparison) -> Finding:
         finding.sentences = [
             *compared_assemblies(sample.assemblies, ranking.closest),
             *among_many(ranking),
-            _level(sample, leader),
-            *_other_ranking(sample),
+            *([_level(sample, leader), *_other_ranking(sample)] if sample.has_trusted_truth else []),
         ]
         finding.headline += _worst_gaps(ranking.closest) * (not finding.choice)
     else:
-        finding = _alone(sample, leader)
+        finding = _alone(sample, leader) if sample.has_trusted_truth else _alone_on_own_truth(sample)
     finding.sentences += _beside_the_errors(study, leader)
     return finding
 
@@ -238,6 +243,19 @@ def _alone(sample: SampleComparison, scores: AssemblyScores) -> Finding:
     return finding
 
 
+def _alone_on_own_truth(sample: SampleComparison) -> Finding:
+    """Only what the reads themselves show to be wrong or doubtful."""
+    ((name, scores),) = sample.assemblies.results.items()
+    errors, where = counted(scores.small_errors, "error"), wording.bases(scores.scored_bases)
+    sentences = [f"The reads refute its {scores.kind} in {counted(scores.small_errors, 'base')} of {where}."]
+    if sample.truth:
+        sentences.append(f"They leave {counted(sample.truth.unsettled_sites, 'site')} unsettled.")
+    headline = (
+        f"{name} makes at least {errors}" if scores.small_errors else f"These reads cannot show how good {name} is"
+    )
+    return Finding(ASSEMBLIES, headline, sentences)
+
+
 def compared_assemblies(assemblies: AssemblyComparison, pair: Pair) -> list[str]:
     kinds = [assemblies.results[name].kind for name in (pair.first, pair.second)]
     first, second = (
@@ -247,12 +265,17 @@ def compared_assemblies(assemblies: AssemblyComparison, pair: Pair) -> list[str]
     if pair.won_on_yield or not pair.bases:
         amounts = listed([wording.bases(bases) for bases in pair.delivered])
         return [f"There is too little in common to compare: {first} and {second} cover {amounts}."]
-    where = f"Over the {wording.bases(pair.bases)} that both cover"
-    if any(pair.errors):
+    is_trusted = assemblies.results[pair.first].reference.is_trusted
+    where = f"Over the {wording.bases(pair.bases)} that both cover" + " and the reads settle" * (not is_trusted)
+    if pair.open_errors and not pair.fewer_errors.sign:
+        sentences = [f"{where}, {first} has {counted(pair.errors[0], 'error')}, and {second} {pair.errors[1]:,}."]
+    elif any(pair.errors):
         counts = f"{pair.errors[0]:,} against {pair.errors[1]:,}"
         sentences = [f"{where}, {first} has {wording.error_change(pair)} than {second}: {counts}."]
     else:
-        sentences = [f"{where}, neither {first} nor {second} has an error."]
+        sentences = [
+            f"{where}, neither {first} nor {second} has an error{' that the reads can show' * (not is_trusted)}."
+        ]
     return [*sentences, *_beside_the_pair(pair, assemblies.strain_differences)]
 
 
@@ -260,6 +283,9 @@ def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
     names = pair.first, pair.second
     if strain_differences:
         yield f"That leaves out {strain_differences:,} sites where all differ, as another strain would."
+    if pair.open_errors:
+        bases = counted(pair.open_errors, "more base")
+        yield f"They may differ in {bases} where either could be wrong, and the verdict allows for both."
     if gaps := [f"{bases:,} in {name}" for name, bases in zip(names, pair.large_gap_bases, strict=True) if bases]:
         yield f"A large gap counts there as 20 errors at most; the bases in such gaps are {listed(gaps)}."
     if (lacking := abs(pair.delivered[0] - pair.delivered[1])) >= _NOTABLE_BASES:
@@ -325,7 +351,7 @@ def _cautions(study: Study, sample: SampleComparison) -> Iterator[str]:
         yield f"The {leader.kind} of {leader.basecaller} covers {covered} of the tested genome; the rest is not scored."
     elif leader.scored_bases < _SMALL_GENOME:
         yield f"Only {wording.bases(leader.scored_bases)} of genome were scored."
-    if leader.large_gap_bases:
+    if leader.large_gap_bases and sample.has_trusted_truth:
         gaps = wording.bases(leader.large_gap_bases)
         yield f"Q leaves out {gaps} of large gaps or unaligned sequence in the {leader.kind} of {leader.basecaller}."
 

@@ -20,6 +20,7 @@ from poremark.report.wording import counted, every
 
 GENES = "Genes"
 _LISTED_GENES = 12_000
+_AT_SETTLED_SITES = "Where the reads settle the truth, "
 _REAL_DIFFERENCES = "The reference seems to be of another strain, so these counts include real differences from it."
 
 
@@ -109,10 +110,13 @@ class Genes(Section):
             sentence = f"Of the {counted(genes.scored, 'gene')} in its {leader.kind}, {_broken(genes.broken)}."
             finding = Finding(GENES, f"{leader.basecaller} changes {counted(genes.changed, 'gene')}", [sentence])
         apart = RepeatDistance.of(leader)
-        finding.sentences.append(
-            f"Two runs with {leader.basecaller} could differ by {counted(apart.snps, 'SNP')} and "
-            f"{counted(apart.alleles or 0, 'allele')}."
-        )
+        if sample.has_trusted_truth:
+            finding.sentences.append(
+                f"Two runs with {leader.basecaller} could differ by {counted(apart.snps, 'SNP')} and "
+                f"{counted(apart.alleles or 0, 'allele')}."
+            )
+        else:
+            finding.headline = _AT_SETTLED_SITES + finding.headline
         if genes.source == "called":
             finding.sentences.append(f"The genes were predicted with {genes.origin}, for lack of an annotation.")
         finding.cautions += [_REAL_DIFFERENCES] * bool(sample.assemblies.strain_differences)
@@ -123,6 +127,8 @@ class Genes(Section):
             first, second = pooled.ranking.closest.first, pooled.ranking.closest.second
             if (pair := self.study.comparison.genes(first, second)) and pair.genes:
                 finding = _compared(pair, first, second, ", over all samples")
+                if not all(sample.has_trusted_truth for sample in self.study.samples.values()):
+                    finding.headline = _AT_SETTLED_SITES + finding.headline
                 if predicted := every(genes.origin for _, genes in _with_genes(self.study) if genes.source == "called"):
                     finding.sentences.append(
                         f"Genomes without an annotation had their genes predicted with {predicted}."
@@ -174,7 +180,8 @@ def _broken(count: int) -> str:
 
 
 def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:
-    apart = RepeatDistance.of(scores)
+    # These are upper bounds, which a truth that hides errors cannot give.
+    apart = RepeatDistance.of(scores) if scores.reference.is_trusted else None
     return {
         **row_of(scores),
         "assembly": scores.kind,
@@ -182,8 +189,8 @@ def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:
         "missing_genes": genes.missing,
         "changed_genes": genes.changed,
         "broken_genes": genes.broken,
-        "false_snp_distance": apart.snps,
-        "false_allele_distance": apart.alleles,
+        "false_snp_distance": apart and apart.snps,
+        "false_allele_distance": apart and apart.alleles,
     }
 
 

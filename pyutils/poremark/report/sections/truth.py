@@ -9,7 +9,8 @@ from poremark.comparison.assembly_errors import shows_another_strain
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import Summary
 from poremark.formats.step_summaries import AssembledTruth, DepthTrials
-from poremark.formats.summaries import AssemblyScores, ReadScores, Selection
+from poremark.formats.summaries import AssemblyScores, ReadScores, ReferenceFacts, Selection
+from poremark.formats.truth import TRUTH_SOURCES
 from poremark.report.citations import Citations
 from poremark.report.error_sites import DETAIL, SITE, placed_errors
 from poremark.report.figures import Figure, Listing, Measure
@@ -77,7 +78,7 @@ class Truth(Section):
                 "The reads are too shallow to check the reference. If it is from another strain, real differences "
                 "count as errors and every identity is too low."
             )
-        if topic == ASSEMBLIES and (order := sample.assemblies.ranking.order):
+        if topic == ASSEMBLIES and sample.has_trusted_truth and (order := sample.assemblies.ranking.order):
             leader = next(scores for scores in self.study.featured(sample.name) if scores.basecaller == order[0])
             yield from _about_truth(leader, len(order) > 1, self._suspects[sample.name])
 
@@ -93,6 +94,7 @@ class Truth(Section):
     def _is_unchecked(self, sample: str) -> bool:
         study = self.study
         own = study.simulated_samples + [name for truth in study.of(AssembledTruth) for name in truth.samples]
+        own += [scores.sample for scores in study.of(ReadScores, sample) if not scores.reference.is_trusted]
         checked = any(scores.scored_bases >= TELLING_CONSENSUS for scores in study.featured(sample))
         return (
             sample not in own
@@ -104,20 +106,25 @@ class Truth(Section):
 def _truths(study: Study) -> Iterator[Summary]:
     assembled = {sample: truth for truth in study.of(AssembledTruth) for sample in truth.samples}
     scored = (r for r in study.results if isinstance(r, ReadScores | AssemblyScores | DepthTrials | Selection))
-    references = {result.sample: result.reference for result in scored}
+    # Reads are selected on the first version of a truth that is built from them, and scored on the last.
+    references = {r.sample: r.reference for r in sorted(scored, key=lambda r: not isinstance(r, Selection))}
     for sample in sorted(references.keys() | assembled.keys()):
         reference, made = references.get(sample), assembled.get(sample)
         yield {
             "sample": sample,
-            "source": f"assembled with {made.assembler} {made.version}" if made else references[sample].file,
+            "source": f"assembled with {made.assembler} {made.version}" if made else _source(references[sample]),
             **fields_of(reference or made, *_GENOME_FIELDS),
-            **fields_of(reference, "sha256"),
+            **fields_of(reference, "sha256", "truth"),
         }
+
+
+def _source(reference: ReferenceFacts) -> str:
+    return reference.file if reference.is_trusted else TRUTH_SOURCES[reference.truth]
 
 
 def _shared_errors(sample: SampleComparison, built: list[AssemblyScores]) -> pd.DataFrame:
     """Errors that the consensus of every basecaller has, if there are two or more. Stronger evidence is first."""
-    if len(built) < 2:
+    if len(built) < 2 or not sample.has_trusted_truth:
         return pd.DataFrame()
     shared = _numbered(built[0])
     for other in built[1:]:
