@@ -85,6 +85,7 @@ def test_each_export_records_the_reads_and_sequence_of_the_chunks(trained, methy
     for export in ("model", "bonito", "guppy"):
         lineage = lineage_of_model(shutil.copytree(trained / export, tmp_path / export))
         assert lineage.has_record and [one.name for one in lineage.generations] == ["trained", "starter"]
+    assert locate_model(str(trained)) == trained / "model" and lineage_of_model(trained).has_record
     record = Seen.load(lineage.records[0])
     assert record.reads.holds(np.array([read_key(name) for name in names])).mean() > 0.95
     assert not record.reads.holds(np.array([read_key(name[::-1]) for name in names])).any()

@@ -39,6 +39,12 @@ class ModelConfig:
     trained: bool = False
 
 
+def model_folder(folder: Path) -> Path:
+    """The folder itself or, for the whole output of a training, the model within it."""
+    holds_model = (folder / "model/config.toml").is_file() and not (folder / "config.toml").exists()
+    return folder / "model" if holds_model else folder
+
+
 def read_config(folder: Path) -> ModelConfig:
     path = folder / "config.toml"
     if not path.is_file():

@@ -8,6 +8,7 @@ import zipfile
 from importlib.resources import files
 from pathlib import Path
 
+from poremark.model.config import model_folder
 from poremark.support.errors import InputError, reading
 from poremark.support.outputs import scratch_beside
 
@@ -32,7 +33,7 @@ def published_checksums() -> dict[str, str]:
 def locate_model(model: str, cache: Path | None = None, site: str | None = None) -> Path:
     """The folder of a model given as a folder, as an official name, or as `starter` (the demo's)."""
     if Path(model).is_dir():
-        return Path(model)
+        return model_folder(Path(model))
     if model == STARTER:
         return Path(str(files("poremark.simulation").joinpath("starter_model")))
     if not is_official_name(model):

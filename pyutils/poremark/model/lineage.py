@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote
 from poremark.formats.call_files import find_call_files
 from poremark.formats.call_headers import call_descriptions
 from poremark.formats.results import FORMAT_VERSION, read_summary, write_summary
-from poremark.model.config import is_trained
+from poremark.model.config import is_trained, model_folder
 from poremark.model.download import STARTER, is_official_name
 from poremark.support.errors import InputError, reading
 from poremark.support.outputs import atomic_folder
@@ -92,7 +92,7 @@ def lineage_of_model(path: Path) -> Lineage | None:
     """The lineage of a model's folder, or of a file in it, for any tool. None unless poremark trained the model."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
-    folder = path if path.is_dir() else path.resolve().parent
+    folder = model_folder(path) if path.is_dir() else path.resolve().parent
     return _read_lineage(folder) if (folder / _FILE).exists() else _unrecorded_lineage(folder)
 
 
