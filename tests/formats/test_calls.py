@@ -7,7 +7,7 @@ import pysam
 import pytest
 from xopen import xopen
 
-from helpers import random_dna
+from helpers import random_dna, run, summary, write_fasta
 from poremark.formats.call_headers import CallOrigin, call_origin
 from poremark.formats.calls import Tally, read_calls
 from poremark.support.errors import InputError
@@ -96,6 +96,17 @@ def test_an_odd_record_and_empty_files_are_counted_but_many_odd_records_are_refu
     (tmp_path / "a.fastq").write_text(fastq(READS) + odd * 11)
     with pytest.raises(InputError, match="one of 11"):
         found(tmp_path)
+
+
+def test_trimmed_parts_score_as_one_read_and_what_was_left_out_is_stated(tmp_path):
+    genome = random_dna(RNG, 4000)
+    (calls := tmp_path / "calls").mkdir()
+    write(calls / "a.fastq", {f"{ID}_1": genome[:900], f"{ID}_2": genome[950:2000], OTHER: genome[2000:], "x": "A?"})
+    (calls / "b.fastq").touch()
+    reference = write_fasta(tmp_path / "genome.fasta", {"genome": genome})
+    run("poremark-score-reads", calls, "--reference", reference, "--threads", 1, "-o", tmp_path / "out")
+    scores = summary(tmp_path / "out")
+    assert [scores[key] for key in ("reads", "split_reads", "unusable_records", "empty_files")] == [2, 1, 1, 1]
 
 
 @pytest.mark.parametrize(

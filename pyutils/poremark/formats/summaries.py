@@ -99,6 +99,8 @@ class ReadScores(StoredResult):
     missing_reads: int
     empty_reads: int
     ignored_calls: int
+    unusable_records: int = 0
+    empty_files: int = 0
     scored_bases: int
     small_errors: int
     read_set_sha256: str

@@ -92,6 +92,8 @@ def score_reads(reads: Sequence[Path], reference_path: Path, output: Path, optio
             "basecaller": options.basecaller or bare_name(reads[0]),
             **figures,
             "ignored_calls": calls.ignored,
+            "unusable_records": calls.tally.odd_records,
+            "empty_files": calls.tally.empty_files,
             "duplex": options.duplex,
             "duplex_calls": calls.duplex_calls,
             "duplex_rate": calls.duplex_rate,
