@@ -17,6 +17,7 @@ from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import write_table
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
+from poremark.reads.draw.request import DrawRequest, Quota
 
 Costs = Iterator[tuple[str, Cost]]
 
@@ -55,9 +56,9 @@ def whole_flow() -> Rows:
             ("ingest", "run", "-o", "shards"),
             ("basecall", "starter", "shards", "--emit-moves", "-o", "calls.bam"),
             ("demux", "calls.bam", "--kit", "SQK-NBD114-96", "-o", "barcodes.tsv"),
-            ("select", *reference, "--call-set", "calls.bam", "--survey", "calls.bam", "--role", "both", "-o", "split"),
+            ("select", *reference, "--call-set", "calls.bam", "--role", "both", "-o", "split"),
             ("guard", *reference, "--tested-reference", reference[1], "--tested", "split/tested.bed", "-o", "kept.bed"),
-            ("route", "fate", "shards", "--manifest", "split/manifest.tsv", "--calls", "calls.bam", "-o", "routed"),
+            ("route", "batches", "split/manifest.tsv", "--index", "shards/shard_0000.tsv", "-o", "routed"),
             ("chunks", "starter", "shards", *reference, "--calls", "calls.bam", "-o", "chunks"),
             ("train", "chunks", "--from", "starter", "--epochs", 1, "-o", "trained"),
             ("external", "convert", "shards", "--format", "fast5", "-o", "converted"),
@@ -100,9 +101,10 @@ def truth_from_reads() -> Rows:
 def many_reads() -> Rows:
     def measure(count: int) -> Costs:
         write_reads(Path("reads.fq"), write_genome(Path("genome.fa"), 100_000), count, 200)
-        reference, survey = ("--reference", "genome.fa"), ("--call-set", "reads.fq", "--survey", "reads.fq")
+        reference, calls = ("--reference", "genome.fa"), ("--call-set", "reads.fq", "--placing-calls", "reads.fq")
         yield "`score-reads`", timed("poremark-score-reads", "reads.fq", *reference, "-o", "scores")
-        yield "`select`", timed("poremark-select", *reference, *survey, "--role", "both", "-o", "split")
+        yield "`select`", timed("poremark-select", *reference, *calls, "--role", "both", "-o", "split")
+        yield "`draw`", timed("poremark-draw", "calls", "reads.fq", "--budget", 1_000_000, "-o", "drawn")
         yield "`demux`", timed("poremark-demux", "reads.fq", "--kit", "SQK-RBK004", "-o", "barcodes.tsv")
 
     return at_two_sizes(measure, 200_000, "reads")
@@ -127,11 +129,10 @@ def many_files() -> Rows:
         barcodes = [f"barcode{number:02d}" for number in range(1, 97)]
         rows = zip((str(uuid.UUID(int=number)) for number in range(count)), cycle(barcodes))
         write_table(Path("barcodes.tsv"), ("read_id", "barcode"), rows)
-        wanted = [f"--barcode={barcode}" for barcode in barcodes]
-        yield (
-            "`route` to 96 barcodes",
-            timed("poremark-route", "barcode", "shards", "--table", "barcodes.tsv", *wanted, "-o", "routed"),
-        )
+        request = DrawRequest(quotas=tuple(Quota(barcode=barcode, bases=2000) for barcode in barcodes))
+        Path("request.json").write_text(request.model_dump_json())
+        options = "--request", "request.json", "--barcodes", "barcodes.tsv", "-o", "drawn"
+        yield "`draw` of 96 barcodes", timed("poremark-draw", "signal", "shards", *options)
 
     return at_two_sizes(measure, 1000, "FAST5 files")
 
