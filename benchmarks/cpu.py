@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
+import engine
 from synthetic import write_genome, write_reads
 from timing import FAST, HAC, Cost, Rows, data, main, scored, timed, warm
 
@@ -158,4 +159,12 @@ def wick_size() -> Rows:
 
 
 if __name__ == "__main__":
-    main(("Work", "Cost", "Result"), [basecalling, training, consensus, scoring, demultiplexing, wick_size])
+    beside_peers = [basecalling, training, consensus, scoring, demultiplexing, wick_size]
+    beside_release = [
+        engine.fast_beside_release,
+        engine.hac_beside_release,
+        engine.transformer_beside_release,
+        engine.tuning_beside_release,
+        engine.errors_beside_float32,
+    ]
+    main(("Work", "Cost", "Result"), [*beside_peers, *beside_release])
