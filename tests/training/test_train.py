@@ -6,21 +6,26 @@ import signal
 import subprocess
 import time
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
 from helpers import fails, run, summary, table
-from poremark.backends.choice import choose_backend
+from poremark.backends import spot_checks
+from poremark.backends.choice import Choice, choose_backend
+from poremark.backends.cpu.training import IntegerKernels
+from poremark.backends.self_check import Check, PartCheck
 from poremark.backends.torch_layers import Network
+from poremark.backends.trials import Setting
 from poremark.formats.reference import open_reference
 from poremark.model.download import locate_model
 from poremark.model.lineage import lineage_of_model
 from poremark.model.model import load_model
 from poremark.reads.seen import Seen, read_key
 from poremark.support.errors import InputError
-from poremark.training import rate_search
+from poremark.training import fitting, rate_search
 from poremark.training.chunk_runner import ChunkRunner
 from poremark.training.command import train
 from poremark.training.dataset import open_chunks
@@ -185,9 +190,44 @@ def test_training_from_scratch_on_bonitos_own_files_lowers_the_loss(chunks, tmp_
     assert found["best"]["validation_loss"] < 0.9 * found["start"]["validation_loss"]
 
 
-def test_training_stops_when_it_stops_improving_and_keeps_the_best(chunks, tmp_path):
+def first_chunks(chunks, folder, rows):
     for name in ("chunks", "references", "reference_lengths"):
-        np.save(tmp_path / f"{name}.npy", np.load(chunks / f"{name}.npy")[:50])
+        np.save(folder / f"{name}.npy", np.load(chunks / f"{name}.npy")[:rows])
+    return [folder]
+
+
+def test_a_factorised_model_is_trained_from_scratch_exported_and_fine_tuned(chunks, tmp_path):
+    options = TrainingOptions(size="tiny-v6", scaled_for="starter", epochs=1, backend="integer")
+    train(few := first_chunks(chunks, tmp_path, 70), tmp_path / "first", options)
+    first, model = summary(tmp_path / "first"), tmp_path / "first/model"
+    assert first["validation_loss"] < 0.99 * first["start"]["validation_loss"]
+    assert (first["formats"], first["settings"]["precision"], first["needs_dorado_2"]) == (["model"], "int16", True)
+    assert "flstm_softout" in (model / "config.toml").read_text() and (model / "8.rnn.up_bias_hh.tensor").exists()
+    assert "bonito/" not in (tmp_path / "first/model_card.md").read_text()
+    train(few, tmp_path / "second", replace(options, size=None, parent=str(model), learning_rate=1e-3))
+    second = summary(tmp_path / "second")
+    assert second["start"]["validation_loss"] == pytest.approx(first["validation_loss"])
+    assert second["best"]["validation_loss"] < first["validation_loss"]
+
+
+def test_training_starts_again_without_a_part_that_fails_a_spot_check(chunks, tmp_path, monkeypatch):
+    def passed_at_first(model, device, *_trial, **_options):
+        return Choice.of_check(Setting(model, device, training=True), Check(1, (PartCheck("lstm", 2),)), "check.json")
+
+    options = TrainingOptions(parent="starter", scaled_for="starter", epochs=1, learning_rate=1e-4, backend="torch")
+    train(few := first_chunks(chunks, tmp_path, 50), tmp_path / "plain", options)
+    monkeypatch.setattr(fitting, "choose_backend", passed_at_first)
+    monkeypatch.setattr(spot_checks, "SECONDS_BETWEEN_CHECKS", 0)
+    monkeypatch.setattr(spot_checks, "cache_check", lambda *_: None)
+    monkeypatch.setattr(IntegerKernels, "outer_products", lambda _self, left, right: -left.T @ right)
+    train(few, tmp_path / "spoilt", options)
+    found = summary(tmp_path / "spoilt")
+    assert found["backend"] == "torch" and "lstm refused, as a gradient differs" in found["self_check"]
+    assert table(tmp_path / "spoilt/training.tsv") == table(tmp_path / "plain/training.tsv")
+
+
+def test_training_stops_when_it_stops_improving_and_keeps_the_best(chunks, tmp_path):
+    first_chunks(chunks, tmp_path, 50)
     run(
         "poremark-train",
         tmp_path,
@@ -210,8 +250,7 @@ def test_training_stops_when_it_stops_improving_and_keeps_the_best(chunks, tmp_p
 
 
 def test_a_model_worse_than_its_parent_is_not_handed_over_and_the_shortfall_is_stated(chunks, tmp_path):
-    for name in ("chunks", "references", "reference_lengths"):
-        np.save(tmp_path / f"{name}.npy", np.load(chunks / f"{name}.npy")[:50])
+    first_chunks(chunks, tmp_path, 50)
     train(
         [tmp_path],
         output := tmp_path / "out",

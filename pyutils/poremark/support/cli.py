@@ -3,6 +3,8 @@
 Scripts import the library inside their command, so that `--help` and usage errors answer at once.
 """
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -51,6 +53,9 @@ def run(command: Callable[..., None] | typer.Typer) -> None:
     """Run one function, or a group of them, as this process's command line."""
     # poremark runs its own threads and processes, and a BLAS pool only spins beside them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # At its usual pace the collector would walk the libraries many times as they load, and once more at the end.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("poremark").setLevel(logging.INFO)
     # Unwinding on SIGTERM lets a cancelled job remove its half-written output.
