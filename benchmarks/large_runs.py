@@ -11,6 +11,7 @@ from itertools import cycle
 from pathlib import Path
 
 import pod5
+from pod5.signal_tools import vbz_compress_signal_chunked
 from timing import FAST, Rows, data, main, timed
 
 from poremark.formats.results import read_summary
@@ -51,7 +52,7 @@ def compressed(signal: Path) -> Iterator[pod5.CompressedRead]:
     with pod5.Reader(signal) as reader:
         for record in reader.reads():
             fields = vars(record.to_read())
-            chunks, lengths = pod5.vbz_compress_signal_chunked(fields.pop("signal"))
+            chunks, lengths = vbz_compress_signal_chunked(fields.pop("signal"))
             yield pod5.CompressedRead(**fields, signal_chunks=chunks, signal_chunk_lengths=lengths)
 
 

@@ -1,7 +1,7 @@
 """The tasks, disk space and time that each stage of a run is expected to take.
 
-The rates were measured on one core of an AMD EPYC (Zen 3), and `benchmarks/estimates.py` checks them against whole
-runs. Those for a GPU, and for other vendors' basecallers, are assumptions.
+The rates are for one core of an AMD EPYC (Zen 3), and `benchmarks/large_runs.py` checks them against whole runs. Those
+for a GPU, for assembling and for other vendors' programs are assumptions.
 """
 
 import math
@@ -15,23 +15,25 @@ from poremark.planning.jobs import Basecaller, Plan, Sample
 from poremark.reads.draw.request import END_SAMPLES, SEARCH_MARGIN, START_SAMPLES
 from poremark.training.names import SIZES
 
-SECONDS_PER_TASK, _BYTES_PER_TASK = 1.5, 25_000
+SECONDS_PER_TASK, _BYTES_PER_TASK = 0.8, 15_000
 # CPU seconds for a million signal samples, bases or reads.
 _COPYING, _CONVERTING, _LISTING_READS, _READING_CALLS = 0.004, 0.04, 1.0, 0.03
-_PLACING, _SCORING, _CHUNKING = 0.3, 0.4, 1.0
-_CONSENSUS = {"none": 0.0, "windows": 1.2, "wick": 70.0}
+_PLACING, _SCORING, _CHUNKING = 0.4, 0.5, 2.5
+_CONSENSUS = {"none": 0.0, "windows": 1.6, "wick": 70.0}
 _POLISHING = {"racon": 1.5, "medaka": 2.0, "nanopolish": 100.0}
 _INDEXING, _ASSEMBLING = 0.15, 300.0
+# CPU seconds for each basecaller, on a piece of the genome.
+_DEPTH_CURVE = 6
 # Calling takes so many CPU seconds for a million signal samples, and so many more for each megabyte of the model.
-_CALLING, _CALLING_PER_MEGABYTE = 0.4, 0.25
-_TRAINING_OVER_CALLING = 9
+_CALLING, _CALLING_PER_MEGABYTE = 0.7, 0.3
+_TRAINING_OVER_CALLING = 6
 _GPU_OVER_CORE = 100
 _MEGABYTES_BY_NAME = {"starter": 0.85, "fast": 3.0, "sup": 315.0}
 _USUAL_MEGABYTES = 26.0
 # Bytes for each base.
-_CALLS, _CALLS_WITH_MOVES, _CONSENSUS_PARTS, _INDEXES = 0.9, 1.3, 1.5, 10.0
+_CALLS, _CALLS_WITH_MOVES, _CONSENSUS_PARTS, _INDEXES = 0.9, 1.45, 1.6, 11.0
 # Bytes for each read in a list, for each scored basecaller, and for the page.
-_LISTED_READ, _SCORES, _REPORT = 400, 300_000, 1_500_000
+_LISTED_READ, _SCORES, _REPORT = 400, 200_000, 5_000_000
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ class Costing:
     amounts: Mapping[str, Amount]
 
     def __iter__(self) -> Iterator[Cost]:
-        yield Cost("Checks and report", 3, 3, published=_REPORT)
+        yield Cost("Checks and report", 4, 2, published=_REPORT)
         yield from self._references()
         yield from self._signal()
         for sample in self.plan.samples:
@@ -135,7 +137,7 @@ class Costing:
         yield Cost(
             "Consensus",
             sets * tasks,
-            sets * (3 + rate * amount.in_consensus / 1e6),
+            sets * (1 + _DEPTH_CURVE * bool(settings["depth_replicates"]) + rate * amount.in_consensus / 1e6),
             scratch=sets * _CONSENSUS_PARTS * amount.in_consensus,
             published=sets * (2 + len(settings["polish"])) * amount.genome,
         )
@@ -151,8 +153,8 @@ class Costing:
         for group in plan.groups:
             members = [sample for sample in plan.samples if sample.id in group.samples]
             signal = [self.amounts[sample.id].trained * self._samples_per_base(sample) for sample in members]
-            # About a third of the signal is trimmed away, or gives no good label.
-            in_chunks = 0.65 * sum(signal) / (1 - settings["chunk_overlap"])
+            # Some of the signal is trimmed away, or gives no good label.
+            in_chunks = 0.8 * sum(signal) / (1 - settings["chunk_overlap"])
             labelling = _CHUNKING * sum(self.amounts[sample.id].trained for sample in members) / 1e6
             yield Cost("Training", sum(map(self._batches, signal)), labelling, scratch=2.3 * in_chunks)
             wanted, least = (150_000, 5) if size else (30_000, 2)
@@ -160,7 +162,9 @@ class Costing:
                 max(wanted * settings["chunk_size"] / max(1, in_chunks), least), 40
             )
             seconds = _TRAINING_OVER_CALLING * _calling_seconds(megabytes, epochs * in_chunks)
-            yield self._on_device(Cost("Training", 1, 5 + seconds, published=3e6 * megabytes), settings["gpu"])
+            yield self._on_device(
+                Cost("Training", 1, 5 + seconds, scratch=5e6 * megabytes, published=3e6 * megabytes), settings["gpu"]
+            )
 
     def _calling(self, job: Basecaller, samples: float, call_bytes: float, stage: str = "Basecalling") -> Cost:
         batches, tool = self._batches(samples), job.external
