@@ -6,6 +6,7 @@
 include { PLAN } from './modules/plan'
 include { ESTIMATE } from './modules/estimate'
 include { TRUTH } from './modules/truth'
+include { FIRST_TRUTH; LAST_TRUTH } from './modules/truth/from_calls'
 include { MODELS } from './modules/models'
 include { GIVEN } from './modules/given'
 include { DRAW; DRAW_CALLS } from './modules/draw'
@@ -31,12 +32,14 @@ workflow {
     FIRST_PASS(plan, DRAW.out.sources, MODELS.out.basecallers)
     DEMULTIPLEX(plan, FIRST_PASS.out.sources, DRAW.out.records, GIVEN.out.calls)
     DRAW_CALLS(DEMULTIPLEX.out.samples, draws, DRAW.out.regions)
-    SELECT(plan, draws, DRAW_CALLS.out.samples, TRUTH.out.references)
-    samples = SELECT.out.samples
+    FIRST_TRUTH(plan, DRAW_CALLS.out.samples, TRUTH.out.references)
+    SELECT(plan, draws, DRAW_CALLS.out.samples, FIRST_TRUTH.out.truths)
 
-    TRAIN(plan, samples, MODELS.out.basecallers)
-    CALL(plan, samples, MODELS.out.basecallers.mix(TRAIN.out.basecallers))
+    TRAIN(plan, SELECT.out.samples, MODELS.out.basecallers)
+    CALL(plan, SELECT.out.samples, MODELS.out.basecallers.mix(TRAIN.out.basecallers))
     calls = CALL.out.calls
+    LAST_TRUTH(plan, SELECT.out.samples, calls)
+    samples = LAST_TRUTH.out.samples
 
     SCORE_READS(plan, samples, calls)
     CONSENSUS(plan, samples, calls)
@@ -46,7 +49,7 @@ workflow {
     REPORT(
         plan,
         SCORE_READS.out.results.mix(SCORE_ASSEMBLIES.out.results),
-        TRUTH.out.results.mix(DRAW.out.results, DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results, CONSENSUS.out.results, POLISH.out.results),
+        TRUTH.out.results.mix(FIRST_TRUTH.out.results, LAST_TRUTH.out.results, DRAW.out.results, DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results, CONSENSUS.out.results, POLISH.out.results),
         SELECT.out.refusals.mix(TRAIN.out.refusals),
     )
 }

@@ -10,5 +10,6 @@ poremark-basecall starter data/reads.pod5 --device cpu -o calls.bam
 poremark-demux calls.bam --kit SQK-NBD114-24 -o barcodes.tsv
 poremark-score-reads calls.bam --reference data/genome.fasta -o reads
 poremark-consensus calls.bam --reference data/genome.fasta -o consensus.fasta
+poremark-truth calls.bam --reference data/genome.fasta -o truth
 poremark-score-assembly consensus.fasta --reference data/genome.fasta -o assembly
 poremark-guard --reference data/genome.fasta --tested-reference data/genome.fasta --tested assembly/errors.bed -o kept.bed

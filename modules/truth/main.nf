@@ -13,7 +13,8 @@ workflow TRUTH {
         .flatMap { p -> p.truths }
         .branch { truth ->
             given: truth.reference
-            assembled: true
+            assembled: truth.hifi || truth.illumina_1
+            from_calls: true
         }
     ASSEMBLE(
         truths.assembled.map { truth ->
@@ -27,11 +28,11 @@ workflow TRUTH {
     )
     references = plan
         .flatMap { p -> p.samples.collect { sample -> [[truth: sample.truth], sample] } }
-        .combine(INDEX_REFERENCE.out, by: 0)
+        .combine(INDEX_REFERENCE.out.mix(truths.from_calls.map { truth -> [[truth: truth.id], []] }), by: 0)
         .map { _truth, sample, folder -> [sampleMeta(sample), [reference: folder, mask: optionalFile(sample.mask)]] }
     results = ASSEMBLE.out
 
     emit:
-    references // [meta, [reference: prepared folder, mask: BED or []]] for each sample
+    references // [meta, [reference: prepared folder or [], mask: BED or []]] for each sample
     results // [meta, folder]
 }

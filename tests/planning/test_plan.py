@@ -44,7 +44,6 @@ def test_all_problems_come_at_once_with_file_row_and_column(tmp_path):
         "input.csv, row 3, column 'role': 'tset'",
         "input.csv, row 4, column 'sample': is empty",
         "input.csv, row 5, column 'sample': has the same name as input.csv, row 3",
-        "input.csv, row 5, column 'reference': give exactly one truth",
         "basecallers.csv, row 2, column 'tool': unknown tool 'dorada'; did you mean 'dorado'",
         "basecallers.csv, row 3, column 'model': for scrappie it must be raw or events",
         "basecallers.csv, row 3, column 'release_date': '03/04/2020' is not valid: it could mean more than one date",

@@ -3,8 +3,9 @@ import pytest
 from planted import Caller, Habit, any_bases, letters, molecules_of, write_calls, write_fasta
 
 from helpers import fails, read_fasta, revcomp, run, summary, table
+from poremark.scoring.reads import ReadScoring, score_reads
 from poremark.support.errors import InputError
-from poremark.truth import command
+from poremark.truth import command, reference_check
 from poremark.truth.command import TruthOptions, build_truth
 from poremark.truth.variants import Variant, apply_variants, differences
 
@@ -144,3 +145,26 @@ def test_variants_turn_one_sequence_into_the_other_and_lie_leftmost(random):
         assert apply_variants(first, differences(first, second)) == second
     assert differences("GCAAAAT", "GCAAAT") == [Variant(2, 3, "")] and Variant(2, 3, "").reach("GCAAAAT") == 6
     assert differences("GTCACAG", "GTCACACAG") == [Variant(2, 2, "CA")]
+
+
+def test_a_few_differences_are_masked_in_a_reference_that_stays_trusted(tmp_path, random, genome, monkeypatch):
+    monkeypatch.setattr(reference_check, "_STRAIN_RATE", 0.01)
+    sites = [3, *SITES]
+    truth = build(tmp_path, random, genome, [Caller("a", 0.03)], changed(genome, sites))
+    assert summary(truth)["truth"] == "trusted" and spans(truth / "mask.bed") == [(site, site + 1) for site in sites]
+
+
+def test_useless_calls_leave_a_trusted_reference_for_scoring_to_report_on(tmp_path, random, genome):
+    (tmp_path / "damaged.bam").write_text("not a BAM")
+    calls = [tmp_path / "damaged.bam", write_fasta(tmp_path / "foreign.fasta", [any_bases(random, 500)])]
+    options = TruthOptions(write_fasta(tmp_path / "given.fasta", [genome]), skip_damaged=True)
+    for number in (1, 2):
+        build_truth(calls[:number], tmp_path / "truth", options)
+        assert [summary(tmp_path / "truth")[key] for key in ("truth", "examined_bases")] == ["trusted", 0]
+
+
+def test_real_reads_have_the_same_identity_against_their_own_assembly(data, tmp_path):
+    reads = data / "reads-ecoli-deep-modkit/ecoli_reg.sorted.bam"
+    build_truth([reads], tmp_path / "truth", TruthOptions())
+    score_reads([reads], tmp_path / "truth/reference", tmp_path / "scores", ReadScoring())
+    assert summary(tmp_path / "scores")["median_identity"] == pytest.approx(0.98496, abs=0.002)

@@ -21,7 +21,7 @@ _COPYING, _CONVERTING, _LISTING_READS, _READING_CALLS = 0.004, 0.04, 1.0, 0.03
 _PLACING, _SCORING, _CHUNKING = 0.4, 0.5, 2.5
 _CONSENSUS = {"none": 0.0, "windows": 1.6, "wick": 70.0}
 _POLISHING = {"racon": 1.5, "medaka": 2.0, "nanopolish": 100.0}
-_INDEXING, _ASSEMBLING = 0.15, 300.0
+_INDEXING, _ASSEMBLING, _SETTLING = 0.15, 300.0, 2.0
 # CPU seconds for each basecaller, on a piece of the genome.
 _DEPTH_CURVE = 6
 # Calling takes so many CPU seconds for a million signal samples, and so many more for each megabyte of the model.
@@ -66,6 +66,7 @@ class Costing:
         for sample in self.plan.samples:
             if sample.has_reads:
                 yield from self._choosing(sample)
+                yield from self._settling(sample)
             if sample.has_reads and sample.role != "train":
                 yield from self._testing(sample)
         yield Cost("Consensus", len(self.plan.assemblies), 5 * len(self.plan.assemblies))
@@ -73,6 +74,8 @@ class Costing:
 
     def _references(self) -> Iterator[Cost]:
         for truth in self.plan.truths:
+            if not (truth.reference or truth.hifi or truth.illumina_1):
+                continue
             given = self.sizes.genomes.get(truth.id)
             genome = given or 5e6
             seconds = (_INDEXING if given else _ASSEMBLING) * genome / 1e6
@@ -115,6 +118,16 @@ class Costing:
             yield Cost("Drawing", 1, (2 * _READING_CALLS + _PLACING / 5) * sets[0].bases / 1e6)
         placing = _PLACING * amount.drawn / 1e6 * bool(sample.selecting.placed_by)
         yield Cost("Selecting", 1, placing, published=_LISTED_READ / 4 * amount.drawn_reads)
+
+    def _settling(self, sample: Sample) -> Iterator[Cost]:
+        plan, amount, settling = self.plan, self.amounts[sample.id], sample.settling
+        given = sum(calls.sample == sample.id for calls in plan.calls)
+        if settling.first:
+            sets = given if settling.first == "calls" else 1
+            yield Cost("References", 1, 1 + _SETTLING * sets * amount.drawn / 1e6)
+        if settling.last:
+            others = given + len(plan.basecallers) + len(plan.groups) - 1
+            yield Cost("References", 1, 1 + _SETTLING * (amount.drawn + others * amount.tested) / 1e6)
 
     def _testing(self, sample: Sample) -> Iterator[Cost]:
         plan, amount, settings = self.plan, self.amounts[sample.id], self.plan.settings

@@ -16,7 +16,10 @@ Role = Literal["test", "train", "both"]
 
 
 class Truth(BaseModel):
-    """A genome that one or more samples are scored against: a `reference`, or the reads to assemble one from."""
+    """A genome that one or more samples are scored against: a `reference`, or the reads to assemble one from.
+
+    With neither, it is assembled from one sample's own calls.
+    """
 
     id: str
     reference: str | None = None
@@ -62,6 +65,18 @@ class Selecting(BaseModel):
     options: str = ""
 
 
+class Settling(BaseModel):
+    """When a sample's truth is built from its calls, or its reference checked against them.
+
+    The `first` time is before its reads are selected, from the first basecaller's calls or from all the calls made
+    elsewhere. The `last` is once every basecaller has called its signal.
+    """
+
+    first: Literal["basecaller", "calls"] | None = None
+    last: bool = False
+    options: str = ""
+
+
 class Sample(BaseModel):
     """Unless it `has_reads`, a sample has only the user's assemblies to score."""
 
@@ -75,6 +90,7 @@ class Sample(BaseModel):
     barcode: str | None
     has_reads: bool
     selecting: Selecting = Selecting()
+    settling: Settling = Settling()
 
 
 class Basecaller(BaseModel):

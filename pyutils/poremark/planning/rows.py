@@ -63,6 +63,7 @@ Text = Annotated[str, AfterValidator(_one_line)]
 class SampleRow(BaseModel):
     sample: Name
     reference: Text | None = None
+    truth: Annotated[Literal["trusted", "relative", "own"], BeforeValidator(str.lower)] | None = None
     annotation: Text | None = None
     signal: Text | None = None
     barcode: Name | None = None

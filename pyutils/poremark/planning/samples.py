@@ -8,6 +8,7 @@ from poremark.planning.jobs import Assembly, Basecaller, CallSet, Role, Sample, 
 from poremark.planning.problems import Origin, Problems, suggestion
 from poremark.planning.rows import SampleRow
 from poremark.planning.settings import Settings, split_list
+from poremark.planning.settling import plan_settling
 from poremark.planning.study import Study
 from poremark.reads.kits import builtin_kits, kit_name
 from poremark.support.naming import identifier
@@ -53,6 +54,7 @@ def plan_samples(
         )
         if role == "train" and not settings.train:
             continue
+        sample.settling = plan_settling(row, origin, sample, sample_id in with_calls, first, problems)
         samples.append(sample)
         truths.setdefault(truth.id, truth).samples.append(sample.name)
         if source and has_reads:
@@ -88,16 +90,17 @@ def _truth(row: SampleRow, origin: Origin, role: Role, problems: Problems) -> Tr
         problems.add(
             origin.at("role"), "a truth from Illumina reads alone breaks at repeats, so the role must be train"
         )
-    elif columns not in (["reference"], ["hifi"], _PAIRS, [*_PAIRS, "nanopore"]):
+    elif columns not in ([], ["reference"], ["hifi"], _PAIRS, [*_PAIRS, "nanopore"]):
         problems.add(
             origin.at("reference"),
-            "give exactly one truth: a reference; hifi; or illumina_1 and illumina_2, maybe with nanopore",
+            "give at most one truth: a reference; hifi; or illumina_1 and illumina_2, maybe with nanopore",
         )
     if row.annotation:
         files["annotation"] = problems.expect_path(origin, "annotation", row.annotation)
         if not row.reference:
             problems.add(origin.at("annotation"), "needs the reference whose genes it lists")
-    return Truth.model_validate({"id": _named_after(next(iter(files.values()), ""), files.values()), **files})
+    sources = list(files.values()) or [row.sample]
+    return Truth.model_validate({"id": _named_after(sources[0], sources), **files})
 
 
 def _source(row: SampleRow, origin: Origin, first: Basecaller | None, problems: Problems) -> Source | None:

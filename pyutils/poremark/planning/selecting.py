@@ -54,7 +54,9 @@ def plan_selecting(plan: Plan, settings: Settings, first: Basecaller | None, lin
     held_out = {one.id for one in plan.samples if one.selecting.lineages or one.selecting.call_sets}
     for assembly in plan.assemblies:
         assembly.tested_only = assembly.sample in held_out
-    placed = {sample.source for sample in plan.samples if sample.selecting.placed_by == "basecaller"}
+    placed = {
+        sample.source for sample in plan.samples if "basecaller" in (sample.selecting.placed_by, sample.settling.first)
+    }
     for source in plan.sources:
         source.called_first = bool(source.kit) or source.id in placed
 

@@ -51,7 +51,11 @@ class OneSample(_Group):
     """One sample, without sheets"""
 
     signal: Annotated[Text, _about("POD5, FAST5, SLOW5 or BLOW5 file, or a folder of them.")] = None
-    reference: Annotated[Text, _about("The trusted genome, as FASTA or GenBank.")] = None
+    reference: Annotated[Text, _about("A genome, as FASTA or GenBank; without one, the reads are assembled.")] = None
+    truth: Annotated[
+        Text,
+        _about("What the reference is: trusted (the default), relative (another strain) or own (from these reads)."),
+    ] = None
     models: Annotated[Text, _about("Model folders or official names, separated by commas.")] = None
     reads: Annotated[
         Text, _about("Calls made elsewhere: a quoted pattern with one file or folder to a basecaller.")

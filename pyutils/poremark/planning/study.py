@@ -12,7 +12,7 @@ from poremark.planning.rows import ENGINE, BasecallerRow, CallsRow, Row, SampleR
 from poremark.planning.settings import Settings, split_list
 
 # The one-sample parameters that stand for cells of the samples sheet, and those that stand for rows of the calls sheet.
-_SAMPLE_COLUMNS = ("signal", "reference", "annotation", "mask")
+_SAMPLE_COLUMNS = ("signal", "reference", "truth", "annotation", "mask")
 _PATTERN_COLUMNS = {"reads": "reads", "assemblies": "assembly"}
 
 
@@ -50,12 +50,12 @@ def read_study(settings: Settings, request: Request, sheets: Mapping[str, Path],
         for parameter in (*_SAMPLE_COLUMNS, *_PATTERN_COLUMNS, "sample"):
             if getattr(settings, parameter):
                 problems.add(f"--{parameter}", "cannot be used with --input; put it in a sheet")
-    elif not settings.reference:
+    elif not (settings.reference or settings.signal or settings.reads):
         problems.add(
-            "--input", "give a sheet of samples, or --reference with --signal and --models, --reads or --assemblies"
+            "--input", "give a sheet of samples, or --signal and --models, or --reads, or --reference with --assemblies"
         )
     else:
-        sample = settings.sample or bare_name(Path(settings.reference))
+        sample = settings.sample or (bare_name(Path(settings.reference)) if settings.reference else "sample")
         cells = {column: getattr(settings, column) for column in _SAMPLE_COLUMNS}
         study.samples.extend(typed(SampleRow, {}, sample=sample, **cells))
         for parameter, column in _PATTERN_COLUMNS.items():

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from poremark.formats.reference import TRUSTED
 from poremark.formats.results import Summary, read_summary
-from poremark.planning.jobs import Training
+from poremark.planning.jobs import SampleInTraining, Training
 from poremark.reads.manifest import write_shared_reads
 from poremark.support.outputs import atomic_folder
 
@@ -37,7 +38,7 @@ def decide(training: Training, selections: Mapping[str, Summary]) -> TrainingJob
     chosen = {sample.id: selections[sample.name] for sample in training.samples if sample.name in selections}
     trainable = {name for name, summary in chosen.items() if summary["train_reads"] + summary["validation_reads"]}
     obstacle = _obstacle_to_all(training, selections)
-    truth_of = {sample.id: sample.truth for sample in training.samples}
+    truth_of = {s.id: _genome_of(s, chosen[s.id]) for s in training.samples if s.id in chosen}
     tested = sorted(sample.id for sample in training.samples if sample.role != "train" and sample.id in chosen)
     jobs = TrainingJobs(tested=tested, samples={}, groups={}, refused={})
     for group, members in training.groups.items():
@@ -48,6 +49,12 @@ def decide(training: Training, selections: Mapping[str, Summary]) -> TrainingJob
         for sample in jobs.groups[group]:
             jobs.samples.setdefault(truth_of[sample], []).append(sample)
     return jobs
+
+
+def _genome_of(sample: SampleInTraining, selection: Summary) -> str:
+    """Samples that were given one reference no longer share it once a truth is built from the reads of each."""
+    is_shared = selection.get("reference", {}).get("truth", TRUSTED) == TRUSTED
+    return sample.truth if is_shared else f"{sample.truth}.{sample.id}"
 
 
 def _obstacle_to_all(training: Training, selections: Mapping[str, Summary]) -> str | None:

@@ -75,7 +75,7 @@ def build_truth(call_sets: Sequence[Path], output: Path, options: TruthOptions) 
         elif obstacle:
             raise InputError(f"{facts.sample}: {obstacle}")
         if check and facts.truth == TRUSTED:
-            facts = write_kept(check.strain_sites, mask, facts, folder)
+            facts = write_kept(check.strain_sites, guide, mask, facts, folder)
         else:
             facts = write_rebuilt(genome, mask, carried, facts, folder, options.threads)
         write_summary(folder, SAMPLE_TRUTH, facts.model_dump())

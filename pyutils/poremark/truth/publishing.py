@@ -37,9 +37,14 @@ def write_rebuilt(
     return facts.model_copy(update=found)
 
 
-def write_kept(differing: list[PlacedSite], mask: Regions, facts: TruthFacts, folder: Path) -> TruthFacts:
+def write_kept(
+    differing: list[PlacedSite], reference: Reference, mask: Regions, facts: TruthFacts, folder: Path
+) -> TruthFacts:
     """For a reference that stays as it is. Any sites at which the sample clearly differs from it are masked."""
-    doubts = [(p.contig, p.site.place, p.site.place + len(p.bases), "differs from the sample") for p in differing]
+    doubts = [
+        (contig, site.place, min(site.place + len(bases), reference.lengths[contig]), "differs from the sample")
+        for contig, _, bases, site in differing
+    ]
     bases = _write_masks(doubts, mask, folder).bases if doubts else 0
     return facts.model_copy(update={"unsettled_sites": len(doubts), "unsettled_bases": bases})
 

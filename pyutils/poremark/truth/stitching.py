@@ -87,7 +87,7 @@ class Genome:
             doubts += [(offset, offset + len(window.bases), window.doubt)] * bool(window.doubt)
             for site in () if window.doubt else window.sites:
                 start, end, _ = site.variant
-                sites.append((offset + start, window.bases[start:end], site))
+                sites.append((offset + start, window.bases[start:end], site._replace(place=site.place % length)))
                 if site.status != SETTLED:
                     doubts.append((offset + start - _MARGIN, offset + site.reach + _MARGIN, site.status))
             offset += len(window.bases)
