@@ -7,6 +7,7 @@
 //   trained                      True for a model that this run trained.
 //   truth                        The ID of a genome that samples may share.
 //   stage                        What made an assembly: `consensus`, a polisher, or the label of one of the user's own.
+//                                In the draw, the name of one of a source's drawing tasks.
 //                                For calls of the ends of reads, the task of the draw that they belong to.
 //   part, parts                  The name of one of the tasks that a job is scattered into, and their number.
 //   contents                     A stamp of an input folder's files, since `-resume` looks only at the folder's date.

@@ -65,7 +65,7 @@ def test_real_signal_to_report_then_resume_with_one_more_basecaller(data, fast_m
         sheet.write("events,Scrappie,Events\n")
     added = pipeline(tmp_path, *arguments, "-resume")
     repeated = {name.split(":")[0] for name in added.executed if "events" not in name}
-    assert repeated - {"ESTIMATE"} == {"PLAN", "REPORT"}
+    assert repeated == {"PLAN", "ESTIMATE", "LAST_TRUTH", "REPORT"}
     assert (
         0.75
         < float(added.rows[SAMPLE, "events"]["median_identity"])

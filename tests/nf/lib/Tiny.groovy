@@ -7,11 +7,12 @@ class Tiny {
         if (!made) {
             def scratch = File.createTempDir('poremark', '')
             addShutdownHook { scratch.deleteDir() }
-            run(scratch, 'poremark-simulate -o data --genome-length 5000 --depth 15 --read-length 1000 --modify dam --modify dcm')
+            run(scratch, 'poremark-simulate -o data --genome-length 5000 --depth 15 --read-length 1000 --modify dam --modify dcm --barcode 1')
             made = new File(scratch, 'data')
             run(made, 'poremark-ingest reads.pod5 --prefix shard -o shards')
             run(made, 'poremark-select --reference genome.fasta --index shards/shard_0000.tsv --sample one -o selection')
             run(made, 'poremark-score-reads truth.bam --reference genome.fasta --sample one --basecaller perfect -o scores')
+            new File(made, 'samples.csv').text = 'sample,reference,signal,kit,barcode\none,genome.fasta,reads.pod5,SQK-NBD114-24,1\n'
             def bases = genome
             def changed = bases[2500] == 'A' ? 'C' : 'A'
             new File(made, 'draft.fasta').text = ">chromosome\n${bases[0..<2500]}${changed}${bases[2501..-1]}\n"
@@ -27,30 +28,38 @@ class Tiny {
         return table("${folder}/truth.tsv")*.read_id.sort()
     }
 
-    // The next four are Nextflow code, for a test's inputs.
+    // From here to `draft`, the text is Nextflow code for a test's inputs.
+
+    static final String STARTER = "[id: 'starter', name: 'starter', tool: 'poremark', model: 'starter', args: []]"
+    private static final String CALLED = "sample: 'one', sample_name: 'one', basecaller: 'perfect', basecaller_name: 'perfect'"
 
     static String file(String name) {
         return "file('${folder}/${name}')"
     }
 
-    static String shard(boolean called = false) {
+    static String batch(boolean called = false) {
         def calls = called ? file('truth.bam') : ''
-        return "[name: 'shard_0000', signal: [${file('shards/shard_0000.pod5')}], index: [${file('shards/shard_0000.tsv')}], calls: [${calls}]]"
+        return "[name: 'shard_0000', signal: [${file('shards/shard_0000.pod5')}], index: [${file('shards/shard_0000.tsv')}], calls: [${calls}], whole: true]"
+    }
+
+    /** As SELECT emits them. */
+    static String samples() {
+        def manifest = file('selection/manifest.tsv')
+        def tested = file('selection/tested.bed')
+        return """channel.of([[sample: 'one', sample_name: 'one'], [
+            reference: ${file('genome.fasta')}, mask: [], selection: ${file('selection')}, test: [], untested: [:],
+            manifest: ${manifest}, consensus_manifest: ${manifest}, tested: ${tested}, consensus_regions: ${tested},
+        ]])"""
     }
 
     /** Perfect calls, as CALL emits them. */
-    static String callSet() {
-        return """[
-            job: [sample: 'one', sample_name: 'one', id: 'perfect', name: 'perfect'],
-            sample: [reference: ${file('genome.fasta')}, manifest: ${file('selection/manifest.tsv')}, tested: ${file('selection/tested.bed')}, mask: []],
-            basecaller: [:], files: [${file('truth.bam')}], speeds: [],
-        ]"""
+    static String calls() {
+        return "channel.of([[${CALLED}], [${file('truth.bam')}], []])"
     }
 
-    /** What PLAN sends to its process. PLAN itself refuses the parameter that nf-test adds to a module's test. */
-    static String request(Map params) {
-        def launch = [folder: folder.path, addresses: [:], reads: params.reads ? ["${folder}/${params.reads}"] : []]
-        return groovy.json.JsonOutput.toJson(params: params + [reference: 'genome.fasta'], launch: launch)
+    /** The genome with one wrong base, as CONSENSUS emits it. */
+    static String draft() {
+        return "channel.of([[${CALLED}, stage: 'consensus'], ${file('draft.fasta')}, []])"
     }
 
     static List<Map<String, String>> table(path) {
@@ -60,10 +69,6 @@ class Tiny {
 
     static List<String> sequences(path) {
         return new File(path.toString()).text.split('>').findAll().collect { record -> record.readLines().tail().join() }
-    }
-
-    static List<String> idsIn(shards) {
-        return shards*.index.flatten().collectMany { index -> table(index)*.read_id }.sort()
     }
 
     private static void run(File directory, String command) {
