@@ -1,15 +1,21 @@
+import os
 import random
+import shutil
 from dataclasses import replace
 from itertools import islice
+from multiprocessing import active_children, parent_process
 
 import numpy as np
 import pysam
 import pytest
 
 from helpers import fails, run, summary
+from poremark.backends.cpu.backend import IntegerBackend
 from poremark.basecalling.chunking import Chunker
-from poremark.basecalling.engine import Engine
+from poremark.basecalling.command import Basecalling, basecall
+from poremark.basecalling.engine import Engine, EngineOptions
 from poremark.basecalling.scaling import scale_signal, start_trim
+from poremark.basecalling.tags import Tagger
 from poremark.formats.calls import read_calls
 from poremark.formats.fast5_files import write_multi_read_files
 from poremark.formats.signal import read_signal
@@ -17,6 +23,7 @@ from poremark.model.config import Scaling
 from poremark.model.download import locate_model
 from poremark.model.export import write_bonito
 from poremark.model.model import load_model
+from poremark.support.errors import InputError, KilledError
 
 
 @pytest.fixture(scope="module")
@@ -78,6 +85,31 @@ def test_calls_do_not_depend_on_threads_shards_or_file_formats(simulated, starte
     write_bonito(starter, tmp_path / "bonito")
     expected = calls("starter", simulated, "a.bam", "--threads", 1)
     assert calls(tmp_path / "bonito", tmp_path / "fast5", "b.fastq.gz", "--threads", 3) == expected
+
+
+def test_several_processes_feed_a_network_with_large_batches_and_change_nothing(simulated, tmp_path, monkeypatch):
+    def records(name, threads, read_lists=()):
+        options = Basecalling("cpu", threads, read_lists, engine=EngineOptions("integer", chunk_size=1000, overlap=100))
+        speed = basecall("starter", [simulated, tmp_path / "copy.pod5"], tmp_path / name, options)
+        with pysam.AlignmentFile(tmp_path / name, check_sq=False) as bam:
+            return [record.to_string() for record in bam], bam.header.to_dict()["RG"], speed.samples
+
+    shutil.copy(simulated / "reads.pod5", tmp_path / "copy.pod5")
+    (listed := tmp_path / "ids.txt").write_text(
+        "\n".join(read.read_id for read in islice(read_signal([simulated]), 30))
+    )
+    alone, *rest = records("alone.bam", 1, [listed])
+    monkeypatch.setattr(IntegerBackend, "batch_size", lambda *_: 64)
+    fed, *fed_rest = records("fed.bam", 3, [listed])
+    assert fed != alone and sorted(fed) == sorted(alone) and fed_rest == rest and len(fed) == 30
+
+    listed.write_text(f"{listed.read_text()}\nabsent")
+    with pytest.raises(InputError, match="lacks 1 of its 31 reads"):
+        records("failed.bam", 3, [listed])
+    monkeypatch.setattr(Tagger, "tags", lambda *_: os.kill(os.getpid(), 9) if parent_process() else pytest.fail())
+    with pytest.raises(KilledError):
+        records("failed.bam", 3)
+    assert not active_children() and not (tmp_path / "failed.bam").exists()
 
 
 def test_signal_that_does_not_suit_the_model_is_refused_by_name(data, fast_model, hac_model, tmp_path):

@@ -90,10 +90,10 @@ def choose_backend(
 def _candidates(setting: Setting, backend: str) -> tuple[str, ...]:
     if backend not in BACKENDS:
         raise InputError(f"--backend {backend}: must be one of {', '.join(BACKENDS)}")
-    # To call in float32 is to call with the definition itself.
-    is_plain = backend == "torch" or (setting.float32 and not setting.training)
+    # Only a card's training kernels can work in float32.
+    is_plain = backend == "torch" or (setting.float32 and (not setting.training or setting.device == "cpu"))
     parts = () if is_plain else fast_parts(setting.model.config.architecture, setting.device, setting.training)
-    # A CPU trains with PyTorch whichever backend calls on it.
+    # A CPU can call in integers some models that it trains with plain PyTorch.
     if backend in ("auto", backend_name(setting.device, parts)) or (
         backend == "integer" and setting.training and setting.device == "cpu"
     ):

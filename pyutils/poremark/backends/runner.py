@@ -1,6 +1,7 @@
 """Running batches of chunks through a backend, several at once."""
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -8,14 +9,24 @@ from poremark.backends.interface import Backend, Decoded, Signal
 from poremark.backends.memory import Pieces
 from poremark.support.parallel import map_threads
 
-# One batch is being uploaded, one computed and one stitched.
-_BATCHES_IN_FLIGHT = 3
+# One batch is being uploaded and one computed. The others are decoded, where that is left to the host.
+_FEWEST_IN_FLIGHT_ON_CARD, _MOST_IN_FLIGHT_ON_CARD = 3, 6
 
 
 class Runner:
-    def __init__(self, backend: Backend, device: str, threads: int, chunk_size: int) -> None:
-        self._backend, self._on_cpu, self._threads = backend, device == "cpu", threads
+    """`watch` is shown each batch and what became of it."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        device: str,
+        threads: int,
+        chunk_size: int,
+        watch: Callable[[Signal, Decoded], None] = lambda _signal, _decoded: None,
+    ) -> None:
+        self._backend, self._threads, self._watch = backend, threads, watch
         self._pieces = Pieces(backend.batch_size(chunk_size))
+        self._card_thread = None if device == "cpu" else ThreadPoolExecutor(1)
 
     @property
     def batch_size(self) -> int:
@@ -23,22 +34,33 @@ class Runner:
 
     def run(self, batches: Iterable[Signal]) -> Iterator[Decoded]:
         """Decode each batch, in order."""
-        if self._on_cpu:
-            return map_threads(lambda batch: _finish(self._start(batch)), batches, self._threads)
-        started = map_threads(self._start, batches, 1, ahead=_BATCHES_IN_FLIGHT)
-        return map_threads(_finish, started, self._threads, ahead=min(self._threads, _BATCHES_IN_FLIGHT))
+        if not self._card_thread:
+            return map_threads(self.decode, batches, self._threads)
+        in_flight = min(max(self._threads, _FEWEST_IN_FLIGHT_ON_CARD), _MOST_IN_FLIGHT_ON_CARD)
+        return map_threads(self.decode, batches, in_flight, ahead=in_flight)
+
+    def decode(self, batch: Signal) -> Decoded:
+        """Any number of threads may call this at once."""
+        started = (
+            self._card_thread.submit(self._start_padded, batch).result() if self._card_thread else self._start(batch)
+        )
+        pieces = [finish() for finish in started]
+        whole = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+        decoded = Decoded(*(values[: len(batch)] for values in whole))
+        self._watch(batch, decoded)
+        return decoded
 
     def warm_up(self, signal: Signal, chunk_multiple: int) -> None:
         """Load or compile the kernels. A card's depend on the batch's shape, so it gets a full one."""
-        if self._on_cpu:
-            list(self.run([signal[:1, : 8 * chunk_multiple].copy()]))
+        if self._card_thread:
+            self.decode(np.resize(signal, (self.batch_size, signal.shape[1])))
         else:
-            list(self.run([np.resize(signal, (self.batch_size, signal.shape[1]))]))
+            self.decode(signal[:1, : 8 * chunk_multiple].copy())
 
     def _start(self, batch: Signal) -> list[Callable[[], Decoded]]:
         return list(self._pieces.map(self._backend.start, batch))
 
-
-def _finish(started: list[Callable[[], Decoded]]) -> Decoded:
-    pieces = [finish() for finish in started]
-    return pieces[0] if len(pieces) == 1 else Decoded(*map(np.concatenate, zip(*pieces, strict=True)))
+    def _start_padded(self, batch: Signal) -> list[Callable[[], Decoded]]:
+        """A card prepares its kernels for each shape of batch, so a short batch grows to a power of two of rows."""
+        rows = min(self.batch_size, 1 << (len(batch) - 1).bit_length())
+        return self._start(batch if rows <= len(batch) else np.resize(batch, (rows, batch.shape[1])))

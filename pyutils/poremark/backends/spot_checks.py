@@ -1,17 +1,21 @@
 """Comparing a fast path with plain PyTorch now and then, while long work goes on."""
 
 import logging
+import threading
 import time
+from functools import cached_property
 
 from poremark.backends.check_files import cache_check
 from poremark.backends.choice import Choice
-from poremark.backends.interface import Backend
+from poremark.backends.interface import Backend, Decoded, Signal
+from poremark.backends.runner import Runner
 from poremark.backends.trials import Result, Trial, disagreement
 from poremark.support.errors import InputError
 
 log = logging.getLogger(__name__)
 
 SECONDS_BETWEEN_CHECKS = 120
+_CHUNKS_COMPARED = 4
 
 
 class SpotCheckError(InputError):
@@ -48,3 +52,25 @@ class SpotChecks:
         check = choice.check.refusing(choice.parts[0], problem)
         cache_check(check, choice.file_name)
         return Choice.of_check(choice.setting, check, choice.file_name)
+
+
+class CallingSpotChecks(SpotChecks):
+    """Plain PyTorch calls a few chunks of a batch again, and the calls that go into the output are judged by that."""
+
+    def __init__(self, choice: Choice) -> None:
+        super().__init__(choice)
+        self._turn = threading.Lock()
+
+    def watch(self, signal: Signal, decoded: Decoded) -> None:
+        """For a `Runner`. While one thread makes a check, the others go on."""
+        if not self.due() or not self._turn.acquire(blocking=False):
+            return
+        rows = slice(None, None, -(-len(signal) // _CHUNKS_COMPARED))
+        plain = Runner(self._plain, self._choice.device, 1, signal.shape[1]).decode(signal[rows].copy())
+        self.judge(Result(plain), Result(Decoded(decoded.bases[rows], decoded.confidence[rows])))
+        # After a failure the turn is never given up: one is enough.
+        self._turn.release()
+
+    @cached_property
+    def _plain(self) -> Backend:
+        return self._choice.setting.open(())

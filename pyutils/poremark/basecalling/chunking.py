@@ -20,13 +20,14 @@ class Chunk(NamedTuple):
     size: int
     keep: slice
 
-    def cut(self, signal: NDArray[np.int16]) -> NDArray[np.int16]:
-        """The chunk's samples. Past the end the signal repeats, since a flat line is nothing the network knows."""
+    def cut(self, signal: NDArray[np.int16]) -> list[NDArray[np.int16]]:
+        """The chunk's samples, in pieces. Past the end they repeat, since a flat line is nothing the network knows."""
         samples = signal[self.start : self.start + self.size]
-        if len(samples) <= self.size <= 2 * len(samples):
-            missing = self.size - len(samples)
-            return np.concatenate((samples, samples[:missing])) if missing else samples
-        return np.resize(samples, self.size)
+        if len(samples) == self.size:
+            return [samples]
+        if not len(samples):
+            return [np.zeros(self.size, np.int16)]
+        return [samples] * (self.size // len(samples)) + [samples[: self.size % len(samples)]]
 
 
 class Chunker:
@@ -37,6 +38,7 @@ class Chunker:
                 f"chunks of {size} samples must be at least {4 * multiple} and twice the overlap of {overlap}"
             )
         self._sizes = [self.size // multiple * part // 4 * multiple for part in _QUARTERS]
+        self.longest = self._sizes[-1]
 
     def chunks(self, length: int) -> list[Chunk]:
         """Chunks whose kept steps, end to end, are the read's `length // stride` steps."""

@@ -26,10 +26,6 @@ class ScaledSignal(NamedTuple):
     trim: int
 
     @property
-    def trimmed(self) -> NDArray[np.int16]:
-        return self.raw[self.trim :]
-
-    @property
     def values(self) -> NDArray[np.float32]:
         """The whole read, scaled."""
         return scale_rows(np.ascontiguousarray(self.raw)[None], np.array([self.line], np.float32))[0]

@@ -4,9 +4,10 @@ from datetime import UTC, timedelta
 from functools import lru_cache
 from pathlib import Path
 
-from poremark.basecalling.engine import CalledRead
-from poremark.formats.call_writer import ReadGroups, Tags, move_table_tags
+from poremark.basecalling.stream import CalledRead
+from poremark.formats.call_writer import ReadGroups, move_table_tags
 from poremark.formats.signal_read import Run
+from poremark.formats.unaligned_bam import Tags
 from poremark.model.config import ModelConfig
 
 
@@ -40,9 +41,9 @@ class Tagger:
             ("dx", 0, "i"),
             ("RG", self._group, "Z"),
         ]
-        if not self._emit_moves:
+        if not (self._emit_moves and called.call.moves):
             return tags
-        return [*tags, *move_table_tags(called.moves, scaled.trim, self._config.architecture.stride)]
+        return [*tags, *move_table_tags(called.call.moves, scaled.trim, self._config.architecture.stride)]
 
     def _enter(self, run: Run) -> None:
         # ONT's read groups name the protocol, which can span several acquisitions.

@@ -5,19 +5,18 @@ import uuid
 from collections.abc import Container, Iterator
 from contextlib import ExitStack, chdir, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pod5
 from numpy.typing import NDArray
+from pod5.signal_tools import vbz_decompress_signal_into
 
 from poremark.formats.read_names import pod5_read_id
 from poremark.formats.signal import check_length
 from poremark.formats.signal_read import CONTEXT_TAGS, Run, SignalRead
 from poremark.support.errors import InputError, writing
-from poremark.support.parallel import batches, map_threads
 
-_SAMPLES_DECOMPRESSED_AT_ONCE, _MOST_THREADS = 2_000_000, 8
 _COPIED_FIELDS = (
     "read_id", "pore", "calibration", "read_number", "start_sample", "median_before", "end_reason", "run_info",
     "num_minknow_events", "open_pore_level", "expected_open_pore_level", "selected_read_level",
@@ -55,66 +54,57 @@ def fields_of(record: pod5.ReadRecord) -> dict[str, Any]:
     return {name: value for name in _COPIED_FIELDS if (value := getattr(record, name, None)) is not None}
 
 
-def read_file(path: Path, read_ids: Container[str] | None = None, threads: int = 1) -> Iterator[SignalRead]:
+def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
     with open_pod5(path) as reader:
-        rows = _rows(path, reader, read_ids)
-        if threads == 1 or not reader.is_vbz_compressed:
-            yield from (row.with_signal(row.batch.get_read(row.number).signal) for row in rows)
-        else:
-            yield from _decompressed_in_threads(reader, rows, min(threads, _MOST_THREADS))
+        yield from _reads(path, reader, read_ids)
 
 
-class _Row(NamedTuple):
-    """A read whose signal is still to be decompressed."""
-
-    read_id: str
-    later_fields: tuple[Any, ...]
-    samples: int
-    signal_rows: list[int]
-    batch: pod5.ReadRecordBatch
-    number: int
-
-    def with_signal(self, signal: NDArray[np.int16]) -> SignalRead:
-        return SignalRead(self.read_id, signal, *self.later_fields)
-
-
-def _rows(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> Iterator[_Row]:
+def _reads(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> Iterator[SignalRead]:
     """Whole columns are read at once: asking a record for each field takes longer than decompressing a short read."""
     runs: dict[str, Run] = {}
+    signal_table = _SignalTable(reader)
     for batch in reader.read_batches():
         names, table = pod5.format_read_ids(batch.read_id_column), batch.columns
-        chosen = [number for number, name in enumerate(names) if read_ids is None or name in read_ids]
-        if not chosen:
-            continue
-        channels = getattr(table, "channel_32bit", table.channel)
+        chosen = np.flatnonzero([read_ids is None or name in read_ids for name in names])
         columns = (
-            *(
-                table.num_samples,
-                table.signal,
-                table.run_info.dictionary_decode(),
-                table.end_reason.dictionary_decode(),
-            ),
-            *(table.calibration_offset, table.calibration_scale, table.open_pore_level),
-            *(channels, table.well, table.read_number, table.start, table.median_before),
+            *(table.num_samples, table.signal, table.run_info, table.end_reason, table.open_pore_level),
+            *(table.calibration_offset, table.calibration_scale, getattr(table, "channel_32bit", table.channel)),
+            *(table.well, table.read_number, table.start, table.median_before),
         )
-        values = zip(chosen, *(column.take(chosen).to_pylist() for column in columns), strict=True)
-        for number, samples, signal_rows, run_id, end_reason, offset, scale, open_pore, *place in values:
-            check_length(path, names[number], samples)
+        values = zip(chosen.tolist(), *(column.take(chosen).to_pylist() for column in columns), strict=True)
+        for row, samples, signal_rows, run_id, end_reason, open_pore, offset, scale, *place in values:
             if run_id not in runs:
-                runs[run_id] = run_of(batch.get_read(number).run_info)
-            fields = offset, scale, runs[run_id], path, *place, end_reason.upper(), open_pore
-            yield _Row(names[number], fields, samples, signal_rows, batch, number)
+                runs[run_id] = run_of(batch.get_read(row).run_info)
+            check_length(path, names[row], samples)
+            signal = (
+                signal_table.decompress(signal_rows, samples)
+                if reader.is_vbz_compressed
+                else batch.get_read(row).signal
+            )
+            yield SignalRead(
+                names[row], signal, offset, scale, runs[run_id], path, *place, end_reason.upper(), open_pore
+            )
 
 
-def _decompressed_in_threads(reader: pod5.Reader, rows: Iterator[_Row], threads: int) -> Iterator[SignalRead]:
-    from poremark.formats.vbz import decompressor
+class _SignalTable:
+    """It is quickest if reads are asked for in the order of the file."""
 
-    jobs = (
-        (group, decompressor(reader, [row.signal_rows for row in group], [row.samples for row in group]))
-        for group in batches(rows, _SAMPLES_DECOMPRESSED_AT_ONCE, lambda row: row.samples + 100)
-    )
-    for group, signals in map_threads(lambda job: (job[0], job[1]()), jobs, threads, ahead=threads + 1):
-        yield from map(_Row.with_signal, group, signals)
+    def __init__(self, reader: pod5.Reader) -> None:
+        self._reader, self._number = reader, -1
+
+    def decompress(self, rows: list[int], samples: int) -> NDArray[np.int16]:
+        signal, done = np.empty(samples, np.int16), 0
+        for row in rows:
+            number, place = divmod(row, self._reader.signal_batch_row_count)
+            if number != self._number:
+                batch = self._reader.signal_table.get_batch(number)
+                self._number, self._cells, self._lengths = number, batch["signal"], batch["samples"].to_pylist()
+            piece = signal[done : done + self._lengths[place]]
+            vbz_decompress_signal_into(memoryview(self._cells[place].as_buffer()), piece)
+            done += self._lengths[place]
+        if done != samples:
+            raise ValueError(f"a read has {done:,} samples where its record says {samples:,}")
+        return signal
 
 
 def run_of(info: pod5.RunInfo) -> Run:

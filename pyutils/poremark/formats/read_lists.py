@@ -1,6 +1,8 @@
 """Lists of read IDs, by which a task takes its own reads from signal files that hold others too."""
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from poremark.formats.read_names import pod5_read_id
@@ -19,17 +21,31 @@ def listed_reads(lists: Iterable[Path]) -> set[str]:
     return read_ids
 
 
-def read_listed_signal(signal: Sequence[Path], lists: Sequence[Path], threads: int = 1) -> Iterator[SignalRead]:
+@dataclass(frozen=True)
+class Share:
+    """One `of` so many equal shares of all read IDs. Copies of a read fall into the same one."""
+
+    number: int = 0
+    of: int = 1
+
+    def __contains__(self, read_id: object) -> bool:
+        return zlib.crc32(str(read_id).encode()) % self.of == self.number
+
+
+def read_listed_signal(
+    signal: Sequence[Path], lists: Sequence[Path], share: Share | None = None
+) -> Iterator[SignalRead]:
     """The listed reads, every one of which must be in the signal. Without lists, all the reads."""
     if not lists:
-        yield from read_signal(signal, threads=threads)
+        yield from read_signal(signal, share)
         return
-    read_ids = listed_reads(lists)
+    listed = listed_reads(lists)
+    read_ids = {read_id for read_id in listed if read_id in share} if share else listed
     missing = set(read_ids)
-    for read in read_signal(signal, read_ids, threads):
+    for read in read_signal(signal, read_ids):
         missing.discard(read.read_id if read.read_id in read_ids else pod5_read_id(read.read_id))
         yield read
-    require_found(missing, read_ids, lists[0])
+    require_found(missing, listed, lists[0])
 
 
 def require_found(missing: set[str], read_ids: set[str], path: Path) -> None:

@@ -1,10 +1,11 @@
 """Reading raw signal in any supported format. Each format's library is imported only when it is needed."""
 
 import logging
-import zlib
 from collections.abc import Container, Iterable, Iterator
 from importlib import import_module
 from pathlib import Path
+
+from isal import isal_zlib
 
 from poremark.formats.calibration import sound_scale
 from poremark.formats.discovery import find_files
@@ -23,9 +24,7 @@ def find_signal_files(paths: Iterable[Path]) -> list[Path]:
     return find_files(paths, lambda path: path.suffix.lower() in _READERS, _KINDS)
 
 
-def read_signal(
-    paths: Iterable[Path], read_ids: Container[str] | None = None, threads: int = 1
-) -> Iterator[SignalRead]:
+def read_signal(paths: Iterable[Path], read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
     """Every read in the files and folders, once, with a sound calibration.
 
     Identical copies of a read are passed over. Different reads with one ID, or no read at all, are an error. Given
@@ -34,8 +33,8 @@ def read_signal(
     files = find_signal_files(paths)
     seen = SeenReads()
     for path in files:
-        for read in read_file(path, read_ids, threads):
-            if seen.is_new(read.read_id, path, zlib.crc32(read.signal.data)):
+        for read in read_file(path, read_ids):
+            if seen.is_new(read.read_id, path, isal_zlib.crc32(read.signal.data)):
                 read.set_scale(sound_scale(path, read.scale, read.offset, read.run.digitisation))
                 yield read
     if not seen.reads and read_ids is None:
@@ -50,11 +49,10 @@ def check_length(path: Path, read_id: str, samples: int) -> None:
         raise InputError(f"{path}: read {read_id} has {samples:,} samples; the limit is {MAX_READ_SAMPLES:,}")
 
 
-def read_file(path: Path, read_ids: Container[str] | None = None, threads: int = 1) -> Iterator[SignalRead]:
-    """One file's reads as they are stored, repeats and all. Only POD5 is decompressed in several threads."""
+def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
+    """One file's reads as they are stored, repeats and all."""
     suffix = path.suffix.lower()
     if suffix not in _READERS:
         raise InputError(f"{path}: the extension is not that of a {_KINDS} file")
     with reading(path, suffix[1:].upper()):
-        reader = import_module(f"poremark.formats.{_READERS[suffix]}").read_file
-        yield from reader(path, read_ids, threads) if suffix == ".pod5" else reader(path, read_ids)
+        yield from import_module(f"poremark.formats.{_READERS[suffix]}").read_file(path, read_ids)

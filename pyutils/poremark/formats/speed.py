@@ -54,8 +54,8 @@ class Speed:
             return None
         return self.samples / (self.seconds - self.startup_seconds)
 
-    def count(self, samples: int, bases: int) -> None:
-        self.reads += 1
+    def count(self, reads: int, samples: int, bases: int) -> None:
+        self.reads += reads
         self.samples += samples
         self.bases += bases
 

@@ -34,6 +34,11 @@ class NoiseWatch:
         if self.judged == _FIRST_JUDGEMENT:
             self.judge_part()
 
+    def merge(self, other: "NoiseWatch") -> None:
+        self.judged += other.judged
+        self.sound += other.sound
+        self._faint += other._faint
+
     def judge_part(self) -> None:
         _judge(self._caller, self.judged, self._faint, _FAINT_QUALITY, self._cause)
 

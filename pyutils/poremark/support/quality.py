@@ -20,7 +20,8 @@ def bases_in_mean(qualities: NDArray[np.uint8]) -> NDArray[np.uint8]:
 
 def mean_quality(qualities: NDArray[np.uint8]) -> float:
     """Dorado's `qs`: the Phred score of the mean error rate."""
-    return min(max(phred(float(ERROR_RATE[bases_in_mean(qualities)].mean())), 1.0), 50.0) if len(qualities) else 0.0
+    counted = bases_in_mean(qualities)
+    return min(max(phred(float(ERROR_RATE.take(counted).sum()) / len(counted)), 1.0), 50.0) if len(counted) else 0.0
 
 
 def calibrated(raw_quality: NDArray[np.float32], scale: float, bias: float) -> NDArray[np.uint8]:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from poremark.alignment.aligner import Aligner
 from poremark.backends.device import choose_device
-from poremark.basecalling.engine import Engine
+from poremark.basecalling.engine import Engine, EngineOptions
 from poremark.basecalling.scaling import require_suitable, scale_signal
 from poremark.formats.bed import read_bed
 from poremark.formats.calls import Call, read_calls
@@ -58,6 +58,7 @@ class Chunking:
     min_chunks: int = 1
     seed: int = 0
     device: str = "auto"
+    backend: str = "auto"
     threads: int = 1
     read_lists: Sequence[Path] = ()
 
@@ -153,7 +154,7 @@ def _training_reads(
 
 
 def _called_by(model: Model, reads: Iterable[SignalRead], options: Chunking) -> Iterator[_CalledSignal]:
-    engine = Engine(model, choose_device(options.device), options.threads)
+    engine = Engine(model, choose_device(options.device), options.threads, EngineOptions(options.backend))
     return ((called.read, called.scaled.values, [called.call]) for called in engine.call(reads))
 
 
