@@ -77,6 +77,7 @@ def records(path):
     [
         ("dorado", "0.9.6", f"models/{STOCK}", "", False),
         ("dorado", "1.4.0", "models/model", "--batchsize 64", True),
+        ("dorado", "2.1.2", "models/factorised", "", True),
         ("guppy", "2.2.3", "dna_r9.4.1_450bps_flipflop.cfg", "", False),
         ("guppy", "2.2.3", "models/guppy/model.jsn", "--config dna_r9.4.1_450bps.cfg", True),
         ("guppy", "3.4.5", "dna_r9.4.1_450bps_hac", "", True),
@@ -96,6 +97,7 @@ def test_every_read_is_collected_under_its_id(basecall, known, tool, version, mo
     assert sum(len(parts) > 1 for parts in found.values()) == 2 * (tool == "dorado" or "splitting" in args)
     assert speed.version.startswith(version)
     assert (speed.reads, speed.bases, speed.seconds) == (8, sum(map(len, known.values())), 2.5)
+    assert speed.startup_seconds == (0.5 if tool == "dorado" else None)
 
 
 @pytest.mark.skipif(not shutil.which("scrappie"), reason="needs scrappie")
@@ -118,6 +120,7 @@ def test_a_duplex_call_is_traced_to_the_parents_of_split_strands(basecall, known
     ("tool", "version", "model", "args", "message"),
     [
         ("dorado", "1.4.0", f"models/{STOCK}", "", "removed in 1.0.0"),
+        ("dorado", "1.4.0", "models/factorised", "", "flstm_softout"),
         ("dorado-duplex", "0.9.6", "models/model", "", "not a known simplex model"),
         ("guppy", "3.4.5", "dna_r9.4.1_450bps_hac", "--disable_qscore_filtering", "unrecognized arguments"),
         ("flappie", "2.1.3", "r10", "", "invalid choice"),

@@ -217,6 +217,18 @@ def test_an_official_name_is_downloaded_once_into_the_cache(tmp_path, simulated,
     )
 
 
+def test_a_model_that_only_dorado_can_run_is_downloaded_whole(tmp_path, site):
+    url, served, _ = site
+    name, buffer = "dna_r11_hac@v7.0.0", io.BytesIO()
+    contents = {"config.toml": '[encoder]\ntype = "yet_to_be_invented"\n', "model.safetensors": "weights"}
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for file, text in contents.items():
+            archive.writestr(f"{name}/{file}", text)
+    served[f"/dorado/{name}.zip"] = buffer.getvalue()
+    assert "no checksum on record" in run("poremark-fetch-model", name, "--cache", tmp_path, "--site", url).stderr
+    assert {path.name: path.read_text() for path in (tmp_path / name).iterdir()} == contents
+
+
 def test_bad_downloads_leave_nothing_in_the_cache(tmp_path, site):
     url, served, _ = site
     archive = starter_archive()

@@ -8,6 +8,7 @@ from poremark.model.config import Scaling
 from poremark.model.download import STARTER, locate_model
 from poremark.model.export import write_bonito, write_dorado, write_guppy
 from poremark.model.model import load_model
+from small_models import random_model
 
 FOLDER = Path(__file__).parent
 STOCK = "dna_r9.4.1_e8_hac@v3.3"
@@ -27,6 +28,7 @@ def write_models(folder):
     for name, write in writers.items():
         write(model, folder / name)
     write_bonito(replace(model, config=replace(model.config, scaling=Scaling("quantile"))), folder / "bonito")
+    write_dorado(random_model("factorised"), folder / "factorised")
     for config in folder.glob("*/config.toml"):
         config.write_text(config.read_text().replace("sample_rate = 5000", "sample_rate = 4000"))
 

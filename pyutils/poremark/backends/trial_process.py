@@ -4,13 +4,18 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+from pathlib import Path
 
 from poremark.backends.trials import Result, Setting, Trial
 
 # Compiling counts too, and takes minutes for the transformer on a card.
 SECONDS_ALLOWED = {"cpu": 240, "cuda": 600}
+# The waits of many threads can add up to more than all the time that has passed.
+_MOST_QUEUED_SHARE = 0.9
 
 
 class TrialError(Exception):
@@ -31,7 +36,7 @@ class TrialProcess:
             if not self._child:
                 self._start()
             self._connection.send(parts)
-            if self._connection.poll(limit):
+            if self._answers_within(limit):
                 return self._connection.recv()
             failure = f"it hung for {limit} seconds"
         except (EOFError, ConnectionError):
@@ -60,6 +65,19 @@ class TrialProcess:
             )
         self._connection.send((self._setting, self._trial))
 
+    def _answers_within(self, limit: float) -> bool:
+        """Time that the child spends in the queue for a core does not count, so a busy machine changes no outcome."""
+        assert self._child
+        started, queued = time.monotonic(), _seconds_queued(self._child.pid)
+        before = dict(queued)
+        while not self._connection.poll(1):
+            queued |= _seconds_queued(self._child.pid)
+            waited = sum(seconds - before.get(thread, 0) for thread, seconds in queued.items())
+            elapsed = time.monotonic() - started
+            if elapsed - min(waited, _MOST_QUEUED_SHARE * elapsed) >= limit:
+                return False
+        return True
+
     def _last_words(self) -> str:
         assert self._child
         if (status := self._child.wait()) < 0:
@@ -67,6 +85,15 @@ class TrialProcess:
         self._messages.seek(0)
         lines = self._messages.read().decode(errors="replace").strip().splitlines()
         return lines[-1][:300] if lines else f"exit status {status}"
+
+
+def _seconds_queued(process: int) -> dict[Path, float]:
+    """For each thread, where Linux tells."""
+    with suppress(OSError):
+        return {
+            path: int(path.read_text().split()[1]) / 1e9 for path in Path(f"/proc/{process}/task").glob("*/schedstat")
+        }
+    return {}
 
 
 def _serve(connection: Connection) -> None:
