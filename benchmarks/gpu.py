@@ -1,19 +1,25 @@
-"""Measure poremark's default GPU path, its Triton kernels and Bonito side by side on one card.
+"""Test and time poremark on one card, beside Bonito, within eight minutes and with the most important first.
 
-Run it with a Python that has poremark and Bonito 1.1.0, and with their commands on the PATH, and set
-POREMARK_TEST_DATA. Each measurement has a process of its own, so one that fails costs no other.
+Run it with a Python that has poremark, pytest and Bonito 1.1.0, with their commands on the PATH, and set
+POREMARK_TEST_DATA. Each step has a process and a time limit of its own, so one that fails or hangs costs no other.
 """
 
 import argparse
 import json
-import multiprocessing
+import os
+import signal
 import sys
+import time
+import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from multiprocessing import get_context
+from multiprocessing.connection import Connection
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import gpu_commands as commands
 import gpu_speed as speed
@@ -23,160 +29,169 @@ from timing import FAST, HAC, data
 
 from poremark.backends.device import choose_device, describe
 from poremark.backends.torch_layers import Network
+from poremark.model.architecture import Architecture
 from poremark.model.config import read_config
 from poremark.model.export import write_bonito
 from poremark.model.model import Model, load_model
+from poremark.support.errors import InputError
 from poremark.support.parallel import available_cores
-from poremark.training.sizes import untrained_model
 
-Result = dict[str, float]
-Measurement = Callable[[], Result]
-# What is measured, in which program, and the ways to try; the fastest way counts.
-Entry = tuple[str, str, list[Measurement]]
+Result = dict[str, float | str]
 
-_OURS = ("default", "kernels")
-_CALLING_BATCHES = {"hac": (1024, 2048, 4096), "fast": (2048, 4096), "transformer": (64, 128, 256)}
-_TRAINING_BATCHES = {
-    "hac, batch 64": (64,),
-    "hac, best batch": (256, 512, 1024),
-    "transformer, batch 64": (64,),
+_CONFIGS = {
+    "transformer": "model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0",
+    "hac v6": "model-config-hac-v6/dna_r10.4.1_e8.2_400bps_hac@v6.0.0",
 }
-_FILE_SAMPLES = 2_000_000_000
+_ECOLI, _HUMAN = "references/ecoli_K12_MG1655.fasta.gz", "r1041-5khz-human-chr1"
+_FILE_SAMPLES = 3_000_000_000
 
 
-class Benchmark:
-    def __init__(self, device: str, tiny: bool, scratch: Path) -> None:
-        self._device, self._tiny, self._scratch = device, tiny, scratch
-        self._hac = data(HAC)
-        self._r9 = data(FAST)
-        self._ecoli = data("references/ecoli_K12_MG1655.fasta.gz")
-        self._poremark = Caller(("poremark-basecall", "--device", device))
+class Step(NamedTuple):
+    work: str
+    program: str
+    seconds: int
+    measure: Callable[[], Result]
 
-    def _folder(self) -> Path:
-        return Path(mkdtemp(dir=self._scratch))
 
-    def _exported(self, model: Model) -> Path:
-        write_bonito(model, folder := self._folder() / "model")
+class Benchmark(NamedTuple):
+    device: str
+    tiny: bool
+    scratch: Path
+
+    def steps(self) -> Iterator[Step]:
+        """Bonito's batches are the best that were found for it on an H100."""
+        yield Step("Kernel tests", "poremark", 90, self.kernel_tests)
+        yield Step("Self-check of hac", "poremark", 45, self.self_check)
+        for program in ("poremark", "float32"):
+            yield Step("Accuracy of hac", program, 25, partial(self.accuracy, program))
+        yield Step("Basecall hac, POD5 to BAM", "poremark", 75, self.file_to_file)
+        yield from self._timings("Basecall", "hac", 2048, 25)
+        yield from self._timings("Train", "hac", 512, 30)
+        yield Step("Fine-tune fast v3.4 on Klebsiella", "poremark", 100, self.fine_tune)
+        yield from self._timings("Basecall", "transformer", 128, 75)
+        yield Step("Accuracy of hac", "bonito", 30, partial(self.accuracy, "bonito"))
+        yield from self._timings("Basecall", "hac v6", 2048, 25)
+        yield from self._timings("Train", "hac v6", 256, 30)
+        yield from self._timings("Train", "hac", 64, 25)
+        yield from self._timings("Train", "transformer", 64, 90)
+
+    def _timings(self, verb: str, shape: str, batch: int, seconds: int) -> Iterator[Step]:
+        """poremark sizes its own batches for basecalling. Bonito cannot run hac v6."""
+        work = f"Basecall {shape}, model alone" if verb == "Basecall" else f"Train {shape}, batch {batch}"
+        ours = speed.poremark_calling if verb == "Basecall" else speed.poremark_training
+        theirs = speed.bonito_calling if verb == "Basecall" else speed.bonito_training
+        yield Step(work, "poremark", seconds, partial(self.timing, ours, shape, batch))
+        if shape != "hac v6":
+            yield Step(work, "bonito", 30, partial(self.timing, theirs, shape, batch))
+
+    def kernel_tests(self) -> Result:
+        tests = Path(__file__).parent.parent / "tests/backends/test_gpu_kernels.py"
+        printed = commands.run(sys.executable, "-m", "pytest", "-q", tests, *["--collect-only"] * self.tiny)
+        return {"outcome": printed.strip().splitlines()[-1]}
+
+    def self_check(self) -> Result:
+        printed = commands.run("poremark-check-backend", data(HAC), data(_HUMAN), "--device", self.device)
+        return {"outcome": "; ".join(" ".join(line.split()) for line in printed.splitlines()[2:])}
+
+    def accuracy(self, program: str) -> Result:
+        command = ("bonito" if program == "bonito" else "poremark-basecall", "--device", self.device)
+        caller = Caller((*command, *["--float32"] * (program == "float32")))
+        reads, model = data("r1041-5khz-ecoli-rbk"), self._model("hac") if program == "bonito" else data(HAC)
+        return {"median identity": caller.identity(model, [reads], data(_ECOLI), self.scratch)}
+
+    def file_to_file(self) -> Result:
+        commands.write_pod5(data(_HUMAN), reads := self.scratch / "reads.pod5", 0 if self.tiny else _FILE_SAMPLES)
+        return {**commands.whole_command_speed(data(HAC), reads, self.device, self.scratch)}
+
+    def fine_tune(self) -> Result:
+        reference, chunks = data("references/kpneumoniae_MGH78578.fasta.gz"), self.scratch / "chunks"
+        training, held_out = commands.split_reads(data("r94-klebsiella-wick/fast5"))
+        if self.tiny:
+            training, held_out = training[:6], held_out[:1]
+        on_device, trained = ("--device", self.device), self.scratch / "trained"
+        commands.run("poremark-chunks", data(FAST), *training, "--reference", reference, "-o", chunks, *on_device)
+        options = "--epochs", 0.01 if self.tiny else 3, "--min-chunks", 1, *on_device
+        commands.run("poremark-train", chunks, "--from", data(FAST), *options, "-o", trained)
+        # On the CPU, so that a fault in the card's basecalling cannot hide one in its training.
+        identity = Caller(("poremark-basecall", "--device", "cpu", "--backend", "integer")).identity
+        models = {"held-out identity before": data(FAST), "after": trained / "model"}
+        return {name: identity(model, held_out, reference, self.scratch) for name, model in models.items()}
+
+    def timing(self, measure: Callable[[speed.Workload], dict[str, float]], shape: str, batch: int) -> Result:
+        samples = 9996 if shape == "hac" else 12_288
+        size = (240, 2, 1, 1) if self.tiny else (samples, batch, available_cores(), 3)
+        return {**measure(speed.Workload(self._model(shape), self.device, *size))}
+
+    def _model(self, shape: str) -> Path:
+        """As a Bonito folder. Only hac has released weights here; speed does not depend on them."""
+        folder = self.scratch / shape
+        if not folder.exists():
+            write_bonito(load_model(data(HAC)) if shape == "hac" else self._random_model(shape), folder)
         return folder
 
-    @cached_property
-    def _models(self) -> dict[str, Path]:
-        """Only hac has released weights here; speed does not depend on them."""
-        hac = load_model(self._hac)
-        config = read_config(data("model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0"))
-        if self._tiny:
-            layers = tuple(dict.fromkeys(config.architecture.layers))
-            config = replace(config, architecture=replace(config.architecture, layers=layers))
-        return {
-            "hac": self._exported(hac),
-            "fast": self._exported(untrained_model("fast", hac.config.scaling, hac.config.chemistry, seed=0)),
-            "transformer": self._exported(Model(config, Network(config.architecture).weights())),
-        }
-
-    def _workloads(self, shape: str, batches: tuple[int, ...]) -> list[speed.Workload]:
-        if self._tiny:
-            return [speed.Workload(self._models[shape], self._device, 240, 2, threads=1, repeats=1)]
-        samples = 12_288 if shape == "transformer" else 9996
-        return [
-            speed.Workload(self._models[shape], self._device, samples, batch, available_cores(), repeats=3)
-            for batch in batches
-        ]
-
-    def _bonito(self, *options: object) -> Caller:
-        return Caller(("bonito", "--device", self._device, *options))
-
-    def calling(self) -> Iterator[Entry]:
-        for shape, batches in _CALLING_BATCHES.items():
-            what, workloads = f"Basecall {shape}, model alone", self._workloads(shape, batches)
-            for program in _OURS:
-                yield what, program, [partial(speed.poremark_calling, workload) for workload in workloads]
-            int8 = (False,) if shape == "transformer" else (False, True)
-            yield what, "bonito", [partial(speed.bonito_calling, load, use) for load in workloads for use in int8]
-
-    def training(self) -> Iterator[Entry]:
-        for name, batches in _TRAINING_BATCHES.items():
-            workloads = self._workloads(name.split(",")[0], batches)
-            for program in (*_OURS, "bonito"):
-                step = speed.bonito_training if program == "bonito" else speed.poremark_training
-                yield f"Train {name}", program, [partial(step, workload) for workload in workloads]
-
-    def files(self) -> Iterator[Entry]:
-        reads, source = self._folder() / "reads", data("r1041-5khz-human-chr1")
-        samples = commands.write_pod5(source, reads, 0 if self._tiny else _FILE_SAMPLES)
-        peer = [self._bonito("--batchsize", 2048, option) for option in ("--quantize", "--no-quantize")]
-        for shape in ("hac", "fast"):
-            for program in (*_OURS, "bonito"):
-                callers = peer if program == "bonito" else [self._poremark]
-                ways = [partial(way.speed, self._models[shape], reads, samples, self._folder()) for way in callers]
-                yield f"Basecall {shape}, POD5 to BAM", program, [*ways]
-
-    def accuracy(self) -> Iterator[Entry]:
-        human = data("r1041-5khz-human-chr1")
-        subjects = {
-            "hac v5.0.0, human": (self._models["hac"], human, human / "chr1_MAT_iupac.fasta"),
-            "hac v5.0.0, E. coli": (self._models["hac"], data("r1041-5khz-ecoli-rbk"), self._ecoli),
-            "fast v3.4, E. coli": (self._r9, data("r94-ecoli-f5c/fast5_files"), self._ecoli),
-        }
-        float32 = Caller((*self._poremark.command, "--float32"))
-        for name, (model, signal, reference) in list(subjects.items())[: 1 if self._tiny else None]:
-            commands.write_pod5(signal, reads := self._folder() / "reads")
-            callers = {"float32": float32, **dict.fromkeys(_OURS, self._poremark)}
-            # Bonito 1.1.0 has no med/MAD scaling, which the R9.4.1 model needs.
-            callers |= {} if model == self._r9 else {"bonito": self._bonito()}
-            for program, caller in callers.items():
-                yield name, program, [partial(caller.identity, model, [reads], reference, self._folder())]
-
-    def tuning(self) -> Iterator[Entry]:
-        reference, chunks = data("references/kpneumoniae_MGH78578.fasta.gz"), self._folder() / "chunks"
-        training, held_out = commands.split_reads(data("r94-klebsiella-wick/fast5"))
-        if self._tiny:
-            training, held_out = training[:12], held_out[:1]
-        commands.run("poremark-chunks", self._r9, *training, "--reference", reference, "-o", chunks, "--device", "cpu")
-        tune = partial(commands.fine_tuned_identity, self._r9, chunks, held_out, reference)
-        for program, device in {"cpu": "cpu", **dict.fromkeys(_OURS, self._device)}.items():
-            way = partial(tune, device, 0.01 if self._tiny else 3, self._folder())
-            yield "Fine-tune on Klebsiella, held-out reads", program, [way]
-        exported = self._exported(load_model(self._r9))
-        way = partial(commands.bonito_fine_tunes, exported, chunks, self._device, self._folder())
-        yield "Bonito trains poremark's model on poremark's chunks", "bonito", [way]
+    def _random_model(self, shape: str) -> Model:
+        config = read_config(data(_CONFIGS[shape]))
+        if self.tiny:
+            config = replace(config, architecture=Architecture(tuple(dict.fromkeys(config.architecture.layers))))
+        return Model(config, Network(config.architecture).weights())
 
 
-def measure(ways: list[Measurement], program: str) -> Result:
-    """Empty if no way worked."""
-    results = []
-    for way in ways:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            try:
-                results.append(process.submit(way).result())
-            except Exception as error:
-                print(f"{program}: {type(error).__name__}: {error}", file=sys.stderr)
-    return max(results, key=lambda result: result.get("M samples/s", 0), default={})
+def run_step(step: Step, seconds: float) -> Result:
+    # Forking saves importing PyTorch for each step. It is safe because this process never touches the card.
+    context = get_context("fork")
+    results, sender = context.Pipe(duplex=False)
+    process = context.Process(target=_measure, args=(step, sender))
+    process.start()
+    sender.close()
+    try:
+        return results.recv() if results.poll(seconds) else {"FAILED": f"stopped after {seconds:.0f} s"}
+    except EOFError:
+        return {"FAILED": "crashed"}
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid or 0, signal.SIGKILL)
+        process.join()
+
+
+def _measure(step: Step, sender: Connection) -> None:
+    os.setpgrp()
+    try:
+        sender.send(step.measure())
+    except Exception as error:
+        if not isinstance(error, InputError):
+            traceback.print_exc()
+        sender.send({"FAILED": f"{type(error).__name__}: {error}"})
+
+
+def _machine(device: str) -> Result:
+    return {"machine": f"{describe(choose_device(device))}, {available_cores()} cores, torch {torch.__version__}"}
 
 
 def main() -> None:
-    parts, programs = ("calling", "training", "files", "accuracy", "tuning"), (*_OURS, "bonito", "float32", "cpu")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--programs", nargs="+", choices=programs, default=programs)
+    parser.add_argument("--only", default="", help="run the steps whose work and program contain this text")
+    parser.add_argument("--minutes", type=float, default=8, help="the time limit, by which each step's also grows")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--tiny", action="store_true", help="try this script itself; the figures mean nothing")
     parser.add_argument("--output", type=Path, help="also append each result to this file, as a line of JSON")
     arguments = parser.parse_args()
-    device, failed = choose_device(arguments.device), False
-    machine = f"{describe(device)}, {available_cores()} cores, torch {torch.__version__}"
-    print(machine)
+    deadline, failed = time.monotonic() + 60 * arguments.minutes, False
+    machine = run_step(Step("", "", 0, partial(_machine, arguments.device)), 60)
+    if "FAILED" in machine:
+        sys.exit(str(machine["FAILED"]))
+    print(machine["machine"], flush=True)
     with TemporaryDirectory() as scratch:
-        benchmark = Benchmark(device, arguments.tiny, Path(scratch))
-        for what, program, ways in (entry for part in arguments.parts for entry in getattr(benchmark, part)()):
-            if program not in arguments.programs:
+        for step in Benchmark(arguments.device, arguments.tiny, Path(scratch)).steps():
+            if arguments.only not in f"{step.work} {step.program}":
                 continue
-            result = measure(ways, program)
-            failed |= not result
-            figures = ", ".join(f"{value:.5g} {unit}" for unit, value in result.items())
-            print(f"{what:<52} {program:<8} {figures or 'FAILED'}", flush=True)
+            seconds = min(step.seconds * max(1, arguments.minutes / 8), deadline - time.monotonic())
+            result = run_step(step, seconds) if seconds > 10 else {"NOT RUN": "out of time"}
+            failed |= "FAILED" in result
+            shown = (f"{name}: {value if isinstance(value, str) else f'{value:.5g}'}" for name, value in result.items())
+            print(f"{step.work:<36} {step.program:<9} {', '.join(shown)}", flush=True)
             if arguments.output:
                 with arguments.output.open("a") as file:
-                    print(json.dumps({"machine": machine, "work": what, "program": program, **result}), file=file)
+                    print(json.dumps({**machine, "work": step.work, "program": step.program, **result}), file=file)
     sys.exit(failed)
 
 

@@ -3,36 +3,46 @@
 import subprocess
 import time
 import uuid
-from dataclasses import dataclass, replace
-from itertools import cycle
+from dataclasses import dataclass
 from pathlib import Path
 
-from poremark.formats.pod5_files import Pod5Writer
+import pod5
+from pod5.signal_tools import vbz_compress_signal_chunked
+
+from poremark.formats.pod5_files import fields_of, open_pod5
 from poremark.formats.results import read_summary
-from poremark.formats.signal import find_signal_files, read_signal
-from poremark.model.model import load_model
+from poremark.formats.signal import find_signal_files
+from poremark.formats.speed import Speed
 
 _HELD_OUT_EVERY = 5
 
 
-def run(*arguments: object, output: Path | None = None) -> None:
-    with (output or Path("/dev/null")).open("wb") as file:
-        result = subprocess.run(list(map(str, arguments)), stdout=file, stderr=subprocess.PIPE, text=True)
+def run(*arguments: object) -> str:
+    result = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
     if result.returncode:
-        raise RuntimeError(f"{arguments[0]} failed: {result.stderr[-2000:]}")
+        raise RuntimeError(f"{arguments[0]} failed: {(result.stdout + result.stderr)[-2000:]}")
+    return result.stdout
 
 
-def write_pod5(signal: Path, folder: Path, samples: int = 0) -> int:
-    """Every read once, or as many times as it takes to reach `samples`. Gives the samples written."""
-    reads, written = list(read_signal(find_signal_files([signal]))), 0
-    folder.mkdir()
-    with Pod5Writer(folder / "reads.pod5") as writer:
-        for number, read in enumerate(cycle(reads)):
-            if number >= len(reads) and written >= samples:
-                break
-            writer.write(replace(read, read_id=str(uuid.UUID(int=number + 1))))
-            written += len(read.signal)
-    return written
+def write_pod5(signal: Path, path: Path, samples: int) -> None:
+    """Copies of the first read, each cut short by another amount, until there are so many samples."""
+    with open_pod5(find_signal_files([signal])[0]) as reader, pod5.Writer(path) as writer:
+        record = next(reader.reads())
+        fields, whole = fields_of(record), record.signal
+        cuts = [vbz_compress_signal_chunked(whole[: len(whole) - 1000 * step]) for step in range(50)]
+        number = written = 0
+        while written <= samples:
+            pieces, lengths = cuts[number % len(cuts)]
+            number, written = number + 1, written + sum(lengths)
+            copy = fields | {"read_id": uuid.UUID(int=number)}
+            writer.add_read(pod5.CompressedRead(**copy, signal_chunks=pieces, signal_chunk_lengths=lengths))
+
+
+def whole_command_speed(model: Path, reads: Path, device: str, scratch: Path) -> dict[str, float]:
+    started, record = time.monotonic(), scratch / "speed.json"
+    run("poremark-basecall", model, reads, "--device", device, "--speed", record, "-o", scratch / "calls.bam")
+    seconds, speed = time.monotonic() - started, Speed.load(record)
+    return {"M samples/s": speed.samples / seconds / 1e6, "once started": (speed.steady_rate or 0) / 1e6}
 
 
 @dataclass(frozen=True)
@@ -41,22 +51,14 @@ class Caller:
 
     command: tuple[object, ...]
 
-    def call(self, model: Path, reads: list[Path], calls: Path) -> None:
-        program, *options = self.command
+    def identity(self, model: Path, reads: list[Path], reference: Path, scratch: Path) -> float:
+        (program, *options), calls = self.command, scratch / "calls.fastq"
         if program == "bonito":
-            run(program, "basecaller", model, *reads, *options, output=calls)
+            calls.write_text(run(program, "basecaller", model, *reads, *options))
         else:
             run(program, model, *reads, *options, "-o", calls)
-
-    def speed(self, model: Path, reads: Path, samples: int, scratch: Path) -> dict[str, float]:
-        started = time.perf_counter()
-        self.call(model, [reads], scratch / "calls.bam")
-        return {"M samples/s": samples / (time.perf_counter() - started) / 1e6}
-
-    def identity(self, model: Path, reads: list[Path], reference: Path, scratch: Path) -> dict[str, float]:
-        self.call(model, reads, scratch / "calls.fastq")
-        run("poremark-score-reads", scratch / "calls.fastq", "--reference", reference, "-o", scratch / "scores")
-        return {"median identity": read_summary(scratch / "scores")["median_identity"]}
+        run("poremark-score-reads", calls, "--reference", reference, "-o", scratch / "scores")
+        return read_summary(scratch / "scores")["median_identity"]
 
 
 def split_reads(signal: Path) -> tuple[list[Path], list[Path]]:
@@ -64,20 +66,3 @@ def split_reads(signal: Path) -> tuple[list[Path], list[Path]]:
     files = sorted(find_signal_files([signal]))
     held_out = files[::_HELD_OUT_EVERY]
     return [file for file in files if file not in held_out], held_out
-
-
-def fine_tuned_identity(
-    model: Path, chunks: Path, held_out: list[Path], reference: Path, device: str, epochs: float, scratch: Path
-) -> dict[str, float]:
-    options = ("--epochs", epochs, "--min-chunks", 1, "--device", device)
-    run("poremark-train", chunks, "--from", model, *options, "-o", scratch / "trained")
-    caller = Caller(("poremark-basecall", "--device", "cpu"))
-    return caller.identity(scratch / "trained/model", held_out, reference, scratch)
-
-
-def bonito_fine_tunes(model: Path, chunks: Path, device: str, scratch: Path) -> dict[str, float]:
-    """Bonito trains poremark's export on poremark's chunks, and poremark loads the result."""
-    options = ("--epochs", 1, "--chunks", 640, "--lr", 3e-4, "--no-compile", "--device", device)
-    run("bonito", "train", scratch / "trained", "--pretrained", model, "--directory", chunks, *options)
-    before, after = load_model(model).weights, load_model(scratch / "trained").weights
-    return {"largest change in a weight": max(float(abs(after[name] - before[name]).max()) for name in before)}

@@ -3,7 +3,7 @@
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,13 +12,17 @@ import numpy as np
 import torch
 from peer import bonito_module
 
-from poremark.backends.choice import choose_backend
-from poremark.backends.parts import fast_parts, open_backend
+from poremark.backends.choice import Choice
+from poremark.backends.parts import fast_parts
 from poremark.backends.runner import Runner
+from poremark.backends.trials import Setting
+from poremark.model.config import read_config
+from poremark.model.layers import Recurrent
 from poremark.model.model import load_model
 from poremark.training.chunk_files import ChunkWriter, LabelledChunk
 from poremark.training.chunk_runner import ChunkRunner
 from poremark.training.dataset import open_chunks
+from poremark.training.loop import Schedule, Trainer
 
 _SAMPLES_PER_BASE = 12
 _BATCHES_PER_TIMING = 4
@@ -59,22 +63,22 @@ class Workload:
 
 
 def poremark_calling(workload: Workload) -> dict[str, float]:
-    """From signal on the host to bases and confidences on the host."""
-    model = load_model(workload.model)
-    runner = Runner(
-        open_backend(model, workload.device, fast_parts(model.config.architecture, workload.device)),
-        workload.device,
-        workload.threads,
-        workload.samples,
-    )
+    """From signal on the host to bases and confidences on the host, in batches of the size that poremark chooses."""
+    choice = _every_fast_part(workload, training=False)
+    runner = Runner(choice.setting.open(choice.parts), workload.device, workload.threads, workload.samples)
+    workload = replace(workload, batch=runner.batch_size)
     batch = workload.signal().numpy()
-    result = workload.time(lambda: list(runner.run(repeat(batch, _BATCHES_PER_TIMING))), _BATCHES_PER_TIMING)
-    if runner.batch_size < workload.batch:
-        raise torch.OutOfMemoryError
-    return result
+    return workload.time(lambda: list(runner.run(repeat(batch, _BATCHES_PER_TIMING))), _BATCHES_PER_TIMING)
 
 
-def bonito_calling(workload: Workload, quantize: bool) -> dict[str, float]:
+def bonito_calling(workload: Workload) -> dict[str, float]:
+    """The faster of half precision and, for LSTMs, 8 bits."""
+    is_recurrent = bool(read_config(workload.model).architecture.all_of(Recurrent))
+    timings = [_bonito_calling(workload, quantize) for quantize in {False, is_recurrent}]
+    return max(timings, key=lambda timing: timing["M samples/s"])
+
+
+def _bonito_calling(workload: Workload, quantize: bool) -> dict[str, float]:
     options = {"chunksize": workload.samples, "batchsize": workload.batch, "quantize": quantize, "use_koi": True}
     model = bonito_module("util").load_model(str(workload.model), workload.device, **options)
     call, signal = bonito_module("crf.basecall").compute_scores, workload.signal()[:, None]
@@ -83,10 +87,8 @@ def bonito_calling(workload: Workload, quantize: bool) -> dict[str, float]:
 
 def poremark_training(workload: Workload) -> dict[str, float]:
     """Reading and augmenting the chunks are part of the step."""
-    model = load_model(workload.model)
-    passes = ChunkRunner(choose_backend(model, workload.device, list, "torch", training=True), workload.samples)  # type: ignore[arg-type]
-    network = passes.network
-    optimiser = torch.optim.AdamW(network.parameters(), 1e-5)
+    choice = _every_fast_part(workload, training=True)
+    model = choice.setting.model
     with TemporaryDirectory() as scratch:
         for folder in (Path(scratch), Path(scratch, "validation")):
             writer = ChunkWriter(folder, workload.samples, workload.samples // _SAMPLES_PER_BASE)
@@ -94,17 +96,15 @@ def poremark_training(workload: Workload) -> dict[str, float]:
                 writer.write(LabelledChunk(signal.numpy(), label.byte().numpy(), key, key))
             writer.close()
         chunks, _ = open_chunks([Path(scratch)], model.config.architecture)
+        schedule = Schedule(1, workload.batch, 1e-5, 1, 1, 0)
+        trainer = Trainer(model, ChunkRunner(choice, workload.samples), schedule, Path(scratch, "checkpoint.pt"), "")
+        return workload.time(lambda: trainer.step(chunks, np.arange(workload.batch), 0, 2))
 
-        def step() -> None:
-            passes.set_gradient(network, chunks, np.arange(workload.batch), [0])
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimiser.step()
 
-        result = workload.time(step)
-    # The runner would have gone on in smaller pieces, which is not the batch asked for.
-    if workload.device != "cpu" and torch.cuda.memory_stats()["num_ooms"]:
-        raise torch.OutOfMemoryError
-    return result
+def _every_fast_part(workload: Workload, training: bool) -> Choice:
+    """The self-check would learn nothing from random chunks."""
+    setting = Setting(load_model(workload.model), workload.device, training, threads=workload.threads)
+    return Choice(setting, fast_parts(setting.model.config.architecture, workload.device, training), "")
 
 
 def bonito_training(workload: Workload) -> dict[str, float]:
