@@ -1,5 +1,6 @@
 """The built-in engine on a CPU, beside release 0.1 and beside its own float32. `cpu.py` runs these sections."""
 
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -55,25 +56,27 @@ def transformer_beside_release() -> Rows:
 
 
 def tuning_beside_release() -> Rows:
-    """Ten steps, with validation, blending and start-up. A first, shorter run compiles and makes the self-check."""
-    _copies_of_a_read(6)
-    timed("poremark-chunks", data(HAC), "copies.pod5", "--reference", data(_HUMAN_REFERENCE), "-o", "all")
+    """Ten steps, with validation, blending and start-up. A first, shorter run compiles and makes any self-check."""
+    timed("poremark-chunks", data(HAC), data(_HUMAN), "--reference", data(_HUMAN_REFERENCE), "-o", "all")
 
     def tuned(*command: object, warm_up: bool = True) -> tuple[Cost, str]:
         for rows in (16, 160) if warm_up else (160,):
             _keep_chunks(Path("all"), Path("chunks"), rows)
-            options = "--epochs", 1, "--learning-rate", 1e-5, "-o", (output := Path(f"out{len([*Path().iterdir()])}"))
-            cost = timed(*command, "chunks", *options)
+            shutil.rmtree("trained", ignore_errors=True)
+            cost = timed(*command, "chunks", "--epochs", 1, "--learning-rate", 1e-5, "-o", "trained")
         samples = rows * np.load("chunks/chunks.npy", mmap_mode="r").shape[1]
-        return cost, f"{samples / read_summary(output)['seconds'] / 1e3:.0f} k samples/s while training and validating"
+        return (
+            cost,
+            f"{samples / read_summary(Path('trained'))['seconds'] / 1e3:.0f} k samples/s while training and validating",
+        )
 
     old, old_rate = tuned(*_released("train"), "--from", data(HAC))
     new, new_rate = tuned("poremark-train", "--from", data(HAC), "--scaled-for", data(HAC))
     yield "Fine-tune hac v5.0.0 on 160 chunks: release 0.1", old, old_rate
     yield "The same, now", new, f"{new_rate}; {old.seconds / new.seconds:.2f} times as fast"
-    v6 = "poremark-train", "--from", (folder := _with_random_weights(_HAC_V6)), "--scaled-for", folder
-    yield "Fine-tune hac v6 with random weights on them", *tuned(*v6)
-    yield "The same in plain PyTorch", *tuned(*v6, "--backend", "torch", warm_up=False)
+    v6 = _with_random_weights(_HAC_V6)
+    command = "poremark-train", "--from", v6, "--scaled-for", v6, "--backend", "integer"
+    yield "Fine-tune hac v6 with random weights on them", *tuned(*command, warm_up=False)
 
 
 def errors_beside_float32() -> Rows:
@@ -127,8 +130,8 @@ def _with_random_weights(config_folder: str) -> Path:
 
 
 def _keep_chunks(source: Path, target: Path, rows: int) -> None:
-    """In Bonito's form, with a tenth as many to validate."""
+    """In Bonito's form, repeated as needed, with a tenth as many to validate."""
     for folder, count in ((target, rows), (target / "validation", rows // 10)):
         folder.mkdir(exist_ok=True)
         for name in ("chunks.npy", "references.npy", "reference_lengths.npy"):
-            np.save(folder / name, np.load(source / name)[:count])
+            np.save(folder / name, np.load(source / name).take(range(count), axis=0, mode="wrap"))

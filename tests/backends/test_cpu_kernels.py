@@ -12,15 +12,26 @@ from poremark.backends.cpu import matmul
 from poremark.backends.cpu.processor import Processor, this_processor
 from poremark.backends.cpu.tiles import COLUMNS, ROWS, TileWriter
 from poremark.backends.parts import open_backend, open_training_backend
+from poremark.model.layers import Convolution, FactorisedLstm, Head, Lstm
 from small_models import LAYERS, random_model
 
 with_int8 = pytest.mark.skipif(not this_processor().has_int8, reason="needs AVX2")
 
 
-@pytest.mark.parametrize("name", LAYERS)
+# No released model has layers like these, but a config may: no stride, and LSTMs that change the width.
+UNUSUAL = (
+    Convolution(1, 9, 3, 1, "tanh"),
+    Lstm(9, 20, False),
+    FactorisedLstm(20, 13, True, 5),
+    Head(13, 16, True, False, 1.0, 2.0),
+)
+
+
+@pytest.mark.parametrize("name", [*LAYERS, "unusual"])
 @pytest.mark.parametrize(("part", "tolerance"), [("int16", 0.005), pytest.param("int8", 0.1, marks=with_int8)])
 def test_integer_kernels_equal_plain_pytorch_and_ignore_the_batch(name, part, tolerance):
-    model, signal = random_model(name), np.random.default_rng(0).normal(size=(7, 1236)).astype(np.float32)
+    model = random_model(name, LAYERS.get(name, UNUSUAL))
+    signal = np.random.default_rng(0).normal(size=(7, 1236)).astype(np.float32)
     expected, integers = open_backend(model, "cpu").scores(signal).numpy(), open_backend(model, "cpu", [part])
     found = list(integers.scores(signal))
     assert (found - expected).std() < tolerance * expected.std(axis=1).mean()
@@ -31,7 +42,7 @@ def worst_cases(size):
     """Rows that reach every limit when multiplied by themselves: flat, spiked, paired, or in half of each word."""
     random, place = np.random.default_rng(size), np.arange(size)
     rows = [np.ones(size), place == 3, place < 2, place % 4 < 2, place % 32 < 5, random.standard_t(2, size)]
-    return np.array(rows, np.float32)
+    return np.array([*rows, place % 2 - 0.5, place % 64 < 32], np.float32)
 
 
 def quantised(rows, matrix):
@@ -97,7 +108,7 @@ class VnniByItsManual(TileWriter):
 
 @with_int8
 def test_the_vnni_tile_gives_the_very_numbers_of_this_processor():
-    rows, weight = worst_cases(200), np.random.default_rng(0).normal(size=(COLUMNS, 200)).astype(np.float32)
+    rows, weight = worst_cases(200)[-ROWS:], np.random.default_rng(0).normal(size=(COLUMNS, 200)).astype(np.float32)
     matrix, for_vnni, bias = matmul.pack(weight, 8), matmul._pack_8(weight, True), weight[None, :, 0].copy()
     inputs, units, expected = quantised(rows, matrix)
     matmul.multiply(inputs, units, matrix, bias, expected)

@@ -37,7 +37,7 @@ def _balanced(down: Floats, up: Floats) -> tuple[Floats, Floats]:
 
 def _input_and_output(chunks: Iterable[Floats], spec: Recurrent) -> tuple[Floats, Floats]:
     """[batch, time, features]. A layer overwrites its input where it can."""
-    x = chunks if isinstance(chunks, np.ndarray) else np.stack(list(chunks))
+    x = chunks if isinstance(chunks, np.ndarray) else np.stack([np.ascontiguousarray(one) for one in chunks])
     return x, x if spec.size == spec.insize else np.empty((*x.shape[:2], spec.size), F)
 
 
