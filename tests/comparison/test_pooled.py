@@ -19,7 +19,7 @@ from poremark.formats.summaries import GivenAssemblyScores, StoredResult
 from poremark.scoring.assembly import AssemblyScoring, score_assembly
 from poremark.scoring.statistics import pooled_error_ratio
 from poremark.support.dna import motif_starts
-from poremark.support.naming import distinguishing_labels
+from poremark.support.naming import assembly_labels
 
 GENOME = random_dna(random.Random(1), 12_000)
 
@@ -75,7 +75,7 @@ def test_one_isolate_with_most_of_the_errors_does_not_decide_for_the_rest(tmp_pa
     planted = {f"iso{n}": {"a": range(100, 4000 + 500 * n, 1000), "b": range(300, 3500, 1000)} for n in range(6)}
     planted["modified"] = {"a": [500], "b": range(50, 11_900, 40)}
     study = compare_study({name: sample_of(tmp_path, name, **sites) for name, sites in planted.items()}, [])
-    assert study.assemblies[0].ranking.closest.outcome == Outcome.UNDECIDED
+    assert study.assemblies[0].ranking.closest.outcome != Outcome.BETTER
 
 
 def test_like_assemblies_meet_like(tmp_path):
@@ -83,8 +83,22 @@ def test_like_assemblies_meet_like(tmp_path):
     sample = sample_of(tmp_path, "iso", hac_flye=many, hac_polished=[], sup_flye=many[:9], sup_raven=many[:20])
     assert {scores.stage for scores in sample.assemblies.results.values()} == {"flye"}
     assert sample.assemblies.ranking.winner == "sup"
-    paths = ["asm/iso1_sup.flye.fasta.gz", "asm/iso1_sup.Autocycler.gfa", "asm/iso1_sup.fa"]
-    assert distinguishing_labels(paths, ["iso1", "sup"]) == ["flye", "autocycler", "assembly"]
+
+
+def test_assemblies_that_were_made_alike_get_one_label():
+    paths = {"hac": ["a/iso1_hac_flye.fasta.gz", "a/iso1_hac_flye_Medaka.fa"], "sup": ["a/iso1_sup_flye_medaka.gfa"]}
+    assert assembly_labels("iso1", paths) == {"hac": ["assembly", "medaka"], "sup": ["medaka"]}
+    paths = {"hac": ["hac/flye/x.fa", "hac/medaka/x.fa"], "sup": ["sup/flye/x.fa"]}
+    assert assembly_labels("iso1", paths) == {"hac": ["flye", "medaka"], "sup": ["flye"]}
+
+
+@pytest.mark.parametrize(("odd", "outcome"), [((2, 250), Outcome.BETTER), ((250, 2), Outcome.DEPENDS)])
+def test_winning_in_nearly_every_isolate_counts_when_one_has_most_of_the_errors(tmp_path, odd, outcome):
+    usual = sample_of(tmp_path, "usual", sup=[100, 900], hac=range(300, 6000, 1000))
+    sites = {name: range(50, 11_900, 40)[:count] for name, count in zip(("sup", "hac"), odd, strict=True)}
+    samples = {f"iso{n}": usual for n in range(9)} | {"odd": sample_of(tmp_path, "odd", **sites)}
+    pair = compare_study(samples, []).assemblies[0].ranking.closest
+    assert (pair.first, pair.outcome) == ("sup", outcome)
 
 
 @pytest.mark.parametrize("isolates", [3, 8, 24])

@@ -11,7 +11,9 @@ from Bio.SeqFeature import CompoundLocation, SeqFeature, SimpleLocation
 from Bio.SeqRecord import SeqRecord
 
 from helpers import fails, random_dna, revcomp, run, substituted, summary, table, write_fasta
+from poremark.formats.reference import Reference
 from poremark.scoring.assembly import AssemblyScoring, score_assembly
+from poremark.scoring.gene_finding import find_genes
 from poremark.support.errors import InputError
 
 STOPS = ("TAA", "TAG", "TGA")
@@ -153,6 +155,29 @@ def test_genes_that_an_assembly_lacks_or_a_mask_hides_are_not_judged(tmp_path):
     counts, rows = scored(tmp_path, part, genome.genbank(tmp_path / "ref.gbk"), masks=[tmp_path / "mask.bed"])
     assert {name for name, row in rows.items() if row["effect"] == "missing"} == {f"g{n}" for n in (0, *range(30, 40))}
     assert (counts["scored"], counts["missing"], counts["changed"]) == (28, 11, 1)
+
+
+def test_genes_in_an_inversion_are_judged_where_they_lie_and_those_cut_by_a_break_are_missing(tmp_path):
+    genome = Genome(6)
+    starts = [start for _, start, _, _ in genome.places()]
+    reference, left, right = genome.genbank(tmp_path / "ref.gbk"), starts[10] - 30, starts[20] - 30
+    wrong = genome.sequence[: starts[15] + 100] + genome.sequence[starts[15] + 101 :]
+    inverted = wrong[:left] + revcomp(wrong[left : right - 1]) + wrong[right - 1 :]
+    _, rows = scored(tmp_path, {"a": inverted[: starts[30] + 99], "b": inverted[starts[30] + 99 :]}, reference)
+    assert {name: row["effect"] for name, row in rows.items()} == {
+        "g0": "missing",
+        "g15": "frameshift",
+        "g30": "missing",
+    }
+
+
+def test_part_of_a_gene_is_read_in_the_frame_of_the_gene(tmp_path):
+    genome = Genome(7)
+    loci = [f"chr\t{start + 70}\t{start + 130}\t{name}\n" for name, start, _, _ in genome.places()][1:]
+    (tmp_path / "scheme.bed").write_text("".join(loci))
+    source = genome.genbank(tmp_path / "ref.gbk")
+    genes = find_genes(Reference.prepare(source, tmp_path), source, tmp_path / "scheme.bed")
+    assert [-1 if gene.reverse else 1 for gene in genes.genes] == genome.strands[1:]
 
 
 def test_the_annotation_of_another_genome_is_refused(tmp_path):

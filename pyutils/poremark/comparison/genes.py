@@ -43,7 +43,12 @@ class RepeatDistance:
     @classmethod
     def of(cls, scores: AssemblyScores) -> "RepeatDistance":
         genes = scores.genes
-        return cls(2 * scores.substitutions, min(2 * genes.changed, genes.scored) if genes else None)
+        return cls(2 * false_snps(scores), min(2 * genes.changed, genes.scored) if genes else None)
+
+
+def false_snps(scores: AssemblyScores) -> int:
+    """An N is an error, but no SNP pipeline takes it for a variant."""
+    return scores.substitutions - scores.unknown_bases
 
 
 def compare_genes(first: AssemblyScores, second: AssemblyScores) -> GenePair | None:

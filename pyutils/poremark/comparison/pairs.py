@@ -17,6 +17,8 @@ class Outcome(StrEnum):
     EQUIVALENT = "equivalent"
     UNDECIDED = "too little data to tell"
     MIXED = "depends on how large gaps are weighed"
+    # Of a study: one basecaller is better in most samples, and the other has fewer errors in all.
+    DEPENDS = "depends on the sample"
 
 
 @dataclass(frozen=True)

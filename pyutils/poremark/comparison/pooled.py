@@ -41,7 +41,9 @@ class PooledComparison:
         self.by_sample, self.pair = cache(self._by_sample), cache(self._pair)
         orders = [_names(compared) for compared in samples.values()]
         places = {name: np.mean([order.index(name) for order in orders if name in order]) for name in basecallers}
-        self.ranking = rank(order_by_errors(sorted(basecallers, key=places.__getitem__), self.pair), self.pair)
+        order = order_by_errors(sorted(basecallers, key=places.__getitem__), self.pair)
+        usual_winner = next((name for name in order[1:] if self._majority(name, order[0], TAIL) > 0), order[0])
+        self.ranking = rank(sorted(order, key=lambda name: name != usual_winner), self.pair)
 
     def _by_sample(self, first: str, second: str) -> dict[str, Pair]:
         """The two in each sample that has both."""
@@ -59,6 +61,20 @@ class PooledComparison:
     def agreement(self, first: str, second: str) -> Agreement:
         signs = {name: np.sign(pair.errors[0] - pair.errors[1]) for name, pair in self.counted(first, second).items()}
         return Agreement(*([name for name in signs if signs[name] == sign] for sign in (-1, 0, 1)))
+
+    def _majority(self, first: str, second: str, tail: float) -> int:
+        """1 if the first is better in more samples than chance would give (the sign test), -1 if worse, else 0.
+
+        A sample whose unsettled sites could reverse its result counts against whichever is ahead.
+        """
+        pairs = self.counted(first, second).values()
+        leads = [(pair.errors[1] - pair.errors[0], pair.open_errors) for pair in pairs]
+        untied = sum(1 for lead, doubt in leads if lead or doubt)
+        for side in (1, -1):
+            wins = sum(side * lead > doubt for lead, doubt in leads)
+            if sum(math.comb(untied, count) for count in range(wins, untied + 1)) / 2**untied <= tail:
+                return side
+        return 0
 
     def _pair(self, first: str, second: str, tail: float) -> Pair:
         pairs, shared = list(self.counted(first, second).values()), self.by_sample(first, second).values()
@@ -91,6 +107,11 @@ class PooledComparison:
         # Where no sample leaves any doubt, a few of them need not agree on the size of the difference.
         if pooled.outcome == Outcome.UNDECIDED and len(shared) >= _LEAST_SAMPLES and len(outcomes) == 1:
             pooled = replace(pooled, outcome=outcomes.pop(), won_on_yield=all(pair.won_on_yield for pair in shared))
+        if pooled.outcome == Outcome.UNDECIDED and (side := self._majority(first, second, tail)):
+            by_totals = judge(Estimate(ratio.value, ratio.value, ratio.value))
+            by_samples = Outcome.BETTER if side > 0 else Outcome.WORSE
+            if by_totals != Outcome.EQUIVALENT:
+                pooled = replace(pooled, outcome=by_samples if by_samples == by_totals else Outcome.DEPENDS)
         return unless_gaps_disagree(pooled) if any(gaps) else pooled
 
 

@@ -15,6 +15,7 @@ class Effect(StrEnum):
     STOP_GAINED = "stop_gained"
     STOP_LOST = "stop_lost"
     DELETED = "deleted"
+    START_LOST = "start_lost"
     PROTEIN_CHANGED = "protein_changed"
     SILENT = "silent"
     NONCODING = "noncoding"

@@ -12,6 +12,7 @@ from poremark.support.errors import reading
 from poremark.support.intervals import Span
 
 BACTERIAL_CODE: Final = 11
+START_CODONS = ("ATG", "GTG", "TTG")
 GeneSource = Literal["genbank", "gff3", "bed", "called"]
 
 

@@ -188,6 +188,9 @@ class AssemblyScores(StoredResult):
     window: int
     extra_copy_bases: int | None = None
     strand_disagreements: int | None = None
+    file: str | None = None
+    # The substitutions that are an N or another ambiguous base.
+    unknown_bases: int = 0
     genes: GeneCounts | None = None
     completeness: Completeness | None = None
     stated_cost: StatedCost | None = None

@@ -8,7 +8,7 @@ from poremark.planning.problems import Origin, Problems, suggestion
 from poremark.planning.rows import CallsRow, SampleRow
 from poremark.planning.settings import command_line
 from poremark.planning.study import Study
-from poremark.support.naming import distinguishing_labels, identifier
+from poremark.support.naming import assembly_labels, identifier
 
 Rows = list[tuple[CallsRow, Origin]]
 
@@ -22,7 +22,12 @@ def plan_made_elsewhere(
     samples = {row.sample.casefold(): row for row, _ in study.samples}
     run_here = {row.name.casefold() for row, _ in study.basecallers}
     calls, assemblies = [], []
-    for (sample_key, name), rows in _by_sample_and_basecaller(study, problems).items():
+    grouped = _by_sample_and_basecaller(study, problems)
+    paths: dict[str, dict[str, list[str]]] = defaultdict(dict)
+    for (sample_key, name), rows in grouped.items():
+        paths[sample_key][name] = _assembly_paths(rows, matches, problems)
+    labels = {sample_key: assembly_labels(sample_key, own) for sample_key, own in paths.items()}
+    for (sample_key, name), rows in grouped.items():
         sample = samples[sample_key]
         job = {"sample": identifier(sample.sample), "id": identifier(name), "name": name}
         cost = command_line(**{column: _first(rows, column) for column in ("hours", "hardware")})
@@ -32,8 +37,7 @@ def plan_made_elsewhere(
                     problems.add(origin.at("name"), f"'{name}' is also the name of a basecaller that calls this sample")
                 reads = problems.expect_path(origin, "reads", row.reads, "any")
                 calls.append(CallSet(**job, reads=reads, barcode=_barcode(row, sample), options=cost))
-        paths = _assembly_paths(rows, matches, problems)
-        for path, label in zip(paths, distinguishing_labels(paths, ignoring=[sample.sample, name]), strict=True):
+        for path, label in zip(paths[sample_key][name], labels[sample_key][name], strict=True):
             options = "" if _first(rows, "reads") else cost
             assemblies.append(Assembly.model_validate(job | {"label": label, "path": path, "options": options}))
     return calls, assemblies

@@ -86,12 +86,13 @@ def score_assembly(assembly: Path, reference_path: Path, output: Path, options: 
             result = folder / each.subfolder
             result.mkdir(exist_ok=True)
             missing = (Regions(found.aligned) | mask).complement(reference.lengths)
-            changes = find_gene_changes(genes, found.edits, reference, missing, mask, found.profile.motifs)
+            changes = find_gene_changes(genes, found, reference, mask)
             pieces = piece_identities(each.contigs(), piece_aligner, mask, options.threads) if piece_aligner else []
             summary = {
                 "sample": options.sample or reference.name,
                 "basecaller": options.basecaller or bare_name(assembly),
                 "stage": each.stage,
+                "file": assembly.name,
                 "given": options.given,
                 **_write_errors(found, changes, result),
                 **_write_coverage(found, reference, missing, mask, result),

@@ -19,6 +19,7 @@ from poremark.scoring.edits import Edit, edits_of
 from poremark.scoring.error_list import ErrorList, error_records, unaligned_record
 from poremark.scoring.extra_copies import find_extra_copies
 from poremark.scoring.profile import ErrorProfile
+from poremark.support.dna import UNKNOWN
 from poremark.support.intervals import Region, Regions, Span, gaps_between
 from poremark.support.progress import track
 
@@ -43,7 +44,7 @@ class AssemblyErrors:
     window: int
     records: ErrorList
     contigs: list[PlacedContig]
-    aligned: list[Region] = field(default_factory=list)
+    aligned_by_contig: dict[str, list[Region]] = field(default_factory=lambda: defaultdict(list))
     scored: list[Region] = field(default_factory=list)
     extra_copies: list[ExtraCopy] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
@@ -55,13 +56,17 @@ class AssemblyErrors:
         default_factory=lambda: defaultdict(lambda: np.zeros(3, np.int64))
     )
 
+    @property
+    def aligned(self) -> list[Region]:
+        return [region for regions in self.aligned_by_contig.values() for region in regions]
+
     def add(self, contig: PlacedContig, compared: Comparison) -> None:
         hit, table = compared.hit, compared.table
         small = table[:, GAP] < LARGE_GAP
         self.profile.add(compared)
         self.records.extend(error_records(contig, compared, self.profile.motifs))
         self.edits += edits_of(compared, contig.reference)
-        self.aligned += _folded(contig, hit.contig, [(hit.start, hit.end)])
+        self.aligned_by_contig[contig.name] += _folded(contig, hit.contig, [(hit.start, hit.end)])
         edges = (np.flatnonzero(np.diff(compared.scored)) + 1 + compared.origin).tolist()
         self.scored += _folded(contig, hit.contig, list(zip(edges[::2], edges[1::2], strict=True)))
         self.clusters += _cluster_sizes(table[:, POSITION])
@@ -97,6 +102,7 @@ class AssemblyErrors:
             "identity": 1 - counts["errors"] / columns if columns else None,
             **statistics.q_score(np.array(self.clusters, float), columns).named("q_score"),
             **statistics.q_score(np.array(self.small_clusters, float), small_columns).named("small_q_score"),
+            "unknown_bases": self.profile.confusion[:UNKNOWN, UNKNOWN].sum(),
             "unaligned_bases": sum(self.unaligned),
             "extra_copy_bases": sum(copy.bases for copy in self.extra_copies),
         }

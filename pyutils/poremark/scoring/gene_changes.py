@@ -5,17 +5,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import edlib
+
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.alignment.unrolled import Unrolled
 from poremark.formats.gene_changes import BREAKING, GENES_FILE, Effect, GeneCounts, GeneRow
-from poremark.formats.genes import Gene, GeneSet
+from poremark.formats.genes import START_CODONS, Gene, GeneSet
 from poremark.formats.reference import Reference
 from poremark.formats.results import write_table
+from poremark.scoring.assembly_errors import AssemblyErrors
 from poremark.scoring.differences import MotifSet
 from poremark.scoring.edits import Edit, EditIndex, edited
-from poremark.support.intervals import Regions, Span
+from poremark.support.dna import reverse_complement
+from poremark.support.intervals import Regions, Span, merge_spans
 
-_LISTED_CHANGES = 10
+_LISTED_CHANGES, _PROBE = 10, 24
 
 
 @dataclass(frozen=True)
@@ -31,16 +35,34 @@ class GeneChanges:
         return self.counts
 
 
-def find_gene_changes(
-    genes: GeneSet, edits: Iterable[Edit], reference: Reference, missing: Regions, mask: Regions, motifs: MotifSet
-) -> GeneChanges:
-    """A gene that the assembly lacks any part of is missing, and not judged. Masked bases count as right."""
-    circles, index = Unrolled(reference, reference.lengths), EditIndex(edits, reference.lengths)
+class _Coverage:
+    """Which genes lie whole on one contig of the assembly. What a mask hides need not be there."""
+
+    def __init__(self, found: AssemblyErrors, mask: Regions, circles: Unrolled) -> None:
+        self._mask, self._circles, self._anywhere = mask, circles, Regions(found.aligned)
+        self._by_contig = [Regions(regions) for regions in found.aligned_by_contig.values()]
+        self._ends = Regions((name, end - 1, end) for own in self._by_contig for name, _, end in own)
+
+    def is_whole(self, gene: Gene) -> bool:
+        holders = self._by_contig if _overlap(gene, self._ends, self._circles) else [self._anywhere]
+        return all(any(self._holds(regions, gene.contig, part) for regions in holders) for part in gene.parts)
+
+    def _holds(self, regions: Regions, contig: str, part: Span) -> bool:
+        spans = [span for each in (regions, self._mask) for span in self._circles.spans(each, contig, *part)]
+        return _length(merge_spans(spans)) == _length([part])
+
+
+def find_gene_changes(genes: GeneSet, found: AssemblyErrors, reference: Reference, mask: Regions) -> GeneChanges:
+    """A gene that no one contig holds whole is missing, and not judged. Masked bases count as right."""
+    circles, index = Unrolled(reference, reference.lengths), EditIndex(found.edits, reference.lengths)
+    coverage, motifs = _Coverage(found, mask, circles), found.profile.motifs
+    inserted = "N".join(edit.added for edit in found.edits if len(edit.added) >= LARGE_GAP)
+    inserted += "N" + reverse_complement(inserted)
     rows: list[GeneRow] = []
     genes_at: dict[tuple[str, int], list[str]] = {}
     unmasked = [gene for gene in genes.genes if _overlap(gene, mask, circles) < _length(gene.parts)]
     for gene in unmasked:
-        if _overlap(gene, missing, circles):
+        if not coverage.is_whole(gene):
             rows.append(_row(gene, circles, Effect.MISSING, [], "", motifs))
             continue
         inside = [list(_unavoidable(index, gene.contig, part, circles)) for part in gene.parts]
@@ -48,9 +70,11 @@ def find_gene_changes(
             continue
         parts = zip(gene.parts, inside, strict=True)
         allele = gene.spliced([edited(circles.fetch(gene.contig, *part), part[0], own) for part, own in parts])
-        if allele == (true := gene.bases(circles)):
+        true, causes = gene.bases(circles), list(dict.fromkeys(edit for own in inside for edit in own))
+        if 2 * len(allele) < len(true):
+            allele = _moved_copy(true, inserted) or allele
+        if allele == true:
             continue
-        causes = list(dict.fromkeys(edit for own in inside for edit in own))
         rows.append(_row(gene, circles, _effect(gene, true, allele), causes, allele, motifs))
         for edit in causes:
             listed = 1 if edit.added or edit.bases >= LARGE_GAP else edit.bases
@@ -88,6 +112,17 @@ def _unavoidable(index: EditIndex, contig: str, part: Span, circles: Unrolled) -
         yield edit
 
 
+def _moved_copy(gene: str, inserted: str) -> str | None:
+    """A stretch that is inverted or moved aligns as a deletion and an insertion, and its genes are in the insertion."""
+    probes = (gene[start : start + _PROBE] for start in range(0, len(gene) - _PROBE, len(gene) // 5 + 1))
+    for place in (place for probe in probes if (place := inserted.find(probe)) >= 0):
+        around = inserted[max(0, place - 2 * len(gene)) : place + 2 * len(gene)]
+        if found := edlib.align(gene, around, "HW", "locations", len(gene) // 10)["locations"]:
+            start, last = min(found, key=lambda ends: abs(ends[1] + 1 - ends[0] - len(gene)))
+            return around[start : last + 1]
+    return None
+
+
 def _effect(gene: Gene, true: str, allele: str) -> Effect:
     if gene.phase is None:
         return Effect.NONCODING
@@ -101,6 +136,8 @@ def _effect(gene: Gene, true: str, allele: str) -> Effect:
         return Effect.STOP_GAINED
     if ends_in_stop and not protein.endswith("*"):
         return Effect.STOP_LOST
+    if true[:3] in START_CODONS and allele[:3] not in START_CODONS and ends_in_stop:
+        return Effect.START_LOST
     return Effect.SILENT if protein == true_protein else Effect.PROTEIN_CHANGED
 
 

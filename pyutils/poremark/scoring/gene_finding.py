@@ -1,12 +1,14 @@
 """The genes that assemblies are checked against: those that the user states, or else called ones."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Final, Literal
 
 from poremark.alignment.unrolled import Unrolled
 from poremark.formats.annotation import genbank_genes, read_annotation
-from poremark.formats.genes import BACTERIAL_CODE, Gene, GeneSet
+from poremark.formats.genes import BACTERIAL_CODE, START_CODONS, Gene, GeneSet
 from poremark.formats.reference import Reference
 from poremark.support.errors import InputError
 
@@ -21,11 +23,19 @@ _LONGEST_OVER_ORIGIN = 20_000
 
 def find_genes(reference: Reference, source: Path, annotation: Path | None = None) -> GeneSet:
     """From `annotation`, from the prepared folder or GenBank file that is the `source`, or by calling them."""
-    if annotation:
-        stated = _checked(read_annotation(annotation, reference.lengths), reference, annotation)
-        if not stated.genes:
-            raise InputError(f"{annotation}: holds no protein-coding genes")
-        return stated
+    if not annotation:
+        return _own_genes(reference, source)
+    stated, circles = read_annotation(annotation, reference.lengths), Unrolled(reference, reference.lengths)
+    _require_fit(stated, circles, annotation)
+
+    @cache
+    def proteins() -> str:
+        return " ".join(gene.protein(gene.bases(circles)) for gene in _own_genes(reference, source).genes)
+
+    return replace(stated, genes=[_in_frame(g, circles, proteins) if g.phase is None else g for g in stated.genes])
+
+
+def _own_genes(reference: Reference, source: Path) -> GeneSet:
     if stored := GeneSet.stored_in(reference):
         return stored
     if source.is_file() and (stated := genbank_genes(source, reference.lengths)).genes:
@@ -33,25 +43,29 @@ def find_genes(reference: Reference, source: Path, annotation: Path | None = Non
     return call_genes(reference)
 
 
-def _checked(stated: GeneSet, reference: Reference, path: Path) -> GeneSet:
-    """With a reading frame for each locus that has one. Coordinates of another genome are refused."""
-    circles = Unrolled(reference, reference.lengths)
+def _require_fit(stated: GeneSet, circles: Reference, path: Path) -> None:
+    """Refuses the coordinates of another version of the genome."""
+    if not stated.genes:
+        raise InputError(f"{path}: holds no protein-coding genes")
     framed = [gene for gene in stated.genes if gene.phase is not None]
-    interrupted = sum("*" in gene.protein(gene.bases(circles))[:-1] for gene in framed[:: len(framed) // 500 + 1])
-    if interrupted > max(2, len(framed[:: len(framed) // 500 + 1]) / 4):
+    tried = framed[:: len(framed) // 500 + 1]
+    if sum("*" in gene.protein(gene.bases(circles))[:-1] for gene in tried) > max(2, len(tried) / 4):
         raise InputError(
-            f"{path}: many of its genes have stop codons inside them in {reference.source}; "
+            f"{path}: many of its genes have stop codons inside them in {circles.source}; "
             "give the annotation of exactly this version of the genome"
         )
-    return replace(stated, genes=[_in_frame(gene, circles) if gene.phase is None else gene for gene in stated.genes])
 
 
-def _in_frame(locus: Gene, circles: Reference) -> Gene:
-    """A whole gene shows its strand by its stop codon. Part of one, as in seven-gene MLST, by having none."""
+def _in_frame(locus: Gene, circles: Reference, known_proteins: Callable[[], str]) -> Gene:
+    """A whole gene shows its frame by its start and stop. Part of one may have several open frames."""
     readings = [replace(locus, reverse=locus.reverse != flip, phase=n) for flip in (False, True) for n in range(3)]
     proteins = {reading: reading.protein(reading.bases(circles)) for reading in readings}
     open_frames = [reading for reading in readings if "*" not in proteins[reading][:-1]]
-    return max(open_frames, key=lambda gene: not gene.phase and proteins[gene].endswith("*"), default=locus)
+    stopping = [gene for gene in open_frames if not gene.phase and proteins[gene].endswith("*")]
+    if whole := [gene for gene in stopping if gene.bases(circles).startswith(START_CODONS)]:
+        return whole[0]
+    known = [gene for gene in open_frames if len(open_frames) > 1 and proteins[gene] in known_proteins()]
+    return [*known, *stopping, *open_frames, locus][0]
 
 
 def call_genes(reference: Reference) -> GeneSet:

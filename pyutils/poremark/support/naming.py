@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 
 from poremark.support.seeding import stable_hash
 
 # Folders that Nextflow, a task or the results use for themselves.
 _RESERVED = re.compile(r"work|earlier_runs|staged|.*\.duplex", re.IGNORECASE)
+_ENDING = re.compile(r"\.\w+(\.(gz|bgz|bz2|xz|zst))?$")
 
 
 def identifier(name: str) -> str:
@@ -21,16 +22,27 @@ def identifier(name: str) -> str:
     )
 
 
-def distinguishing_labels(paths: Sequence[object], ignoring: Iterable[str] = ()) -> list[str]:
-    """A distinct, plain label for each of several assemblies, from the words in which their paths differ.
+def assembly_labels(sample: str, paths: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+    """A plain label for each of a sample's assemblies, by basecaller, from the words in which their paths differ.
 
-    The same layout gives the same labels for every sample and basecaller, whose names the caller is `ignoring`.
+    The names of the sample and the basecaller do not count, so assemblies that were made alike get the same label.
     """
-    ignored = {word for name in ignoring for word in _words(name)}
-    words = [_words(re.sub(r"\.\w+(\.(gz|bgz|bz2|xz|zst))?$", "", str(path))) for path in paths]
-    ignored |= set.intersection(*map(set, words)) if words else set()
-    labels = ["_".join(word for word in own if word not in ignored) or "assembly" for own in words]
-    labels = [f"{label}_assembly" if label in ("consensus", "plain") else label for label in labels]
+    words = {
+        name: [
+            [word for word in _words(_ENDING.sub("", path)) if word not in _words(f"{sample} {name}")] for path in own
+        ]
+        for name, own in paths.items()
+    }
+    every = [set(path) for own in words.values() for path in own]
+    shared = set.intersection(*every) if every else set()
+    return {
+        name: _distinct(["_".join(w for w in path if w not in shared) for path in own]) for name, own in words.items()
+    }
+
+
+def _distinct(labels: list[str]) -> list[str]:
+    """Also distinct from the stages of poremark's own consensus."""
+    labels = [f"{label}_assembly".lstrip("_") if label in ("", "consensus", "plain") else label for label in labels]
     return [
         identifier(f"{label}_{labels[: n + 1].count(label)}" if labels.count(label) > 1 else label)
         for n, label in enumerate(labels)
