@@ -58,9 +58,11 @@ class OneSample(_Group):
     ] = None
     models: Annotated[Text, _about("Model folders or official names, separated by commas.")] = None
     reads: Annotated[
-        Text, _about("Calls made elsewhere: a quoted pattern with one file or folder to a basecaller.")
+        Text, _about("Calls made elsewhere: a quoted pattern that matches a file or folder for each basecaller.")
     ] = None
-    assemblies: Annotated[Text, _about("Your own assemblies: a quoted pattern with one file to a basecaller.")] = None
+    assemblies: Annotated[
+        Text, _about("Your own assemblies: a quoted pattern that matches a file for each basecaller.")
+    ] = None
     annotation: Annotated[Text, _about("The reference's genes as GFF3, BED or GenBank, if it is not GenBank.")] = None
     mask: Annotated[Text, _about("BED file of reference stretches to leave out.")] = None
     sample: Annotated[Text, _about("The sample's name; by default that of the reference.")] = None
@@ -71,7 +73,9 @@ class Reads(_Group):
 
     max_bases: Annotated[str, _about("Bases to test for each sample: a number such as 500M, auto or all.")] = "auto"
     max_training_bases: Annotated[str, _about("Bases to train on for each sample, given the same way.")] = "auto"
-    select_with: Annotated[Text, _about("Basecaller whose calls demultiplex and select; by default the first.")] = None
+    select_with: Annotated[
+        Text, _about("Whose calls are used to find barcodes and choose reads; by default the first basecaller's.")
+    ] = None
     min_aligned_length: Annotated[
         int, _about("Test only reads with an alignment this long.", ge=0), Passed("select")
     ] = 0
@@ -148,21 +152,21 @@ class Training(_Group):
     """Training"""
 
     train: Annotated[bool, _about("Train a model for each group of samples, and compare it too.")] = False
-    train_from: Annotated[Text, _about("Basecaller to fine-tune; by default the first of tool poremark.")] = None
+    train_from: Annotated[Text, _about("Basecaller to fine-tune; by default the first whose tool is poremark.")] = None
     train_size: Annotated[
         Text, _about(f"Train from scratch at this size instead: {', '.join(SIZES)}."), Passed("train", as_="size")
     ] = None
     test_fraction: Annotated[
-        float, _about("Share of a 'both' sample that is held out.", gt=0, lt=1), Passed("select")
+        float, _about("Share to hold out of a sample whose role is both.", gt=0, lt=1), Passed("select")
     ] = 0.2
     train_epochs: Annotated[
         float | None,
-        _about("Most passes over the data; by default from its amount.", gt=0),
+        _about("Most passes over the data; by default chosen for its size.", gt=0),
         Passed("train", as_="epochs"),
     ] = None
     train_batch_size: Annotated[
         int | None,
-        _about("Chunks in a step; by default from the amount of data.", ge=1),
+        _about("Chunks in a training step; by default chosen for the size of the data.", ge=1),
         Passed("train", as_="batch_size"),
     ] = None
     train_learning_rate: Annotated[
@@ -173,15 +177,19 @@ class Training(_Group):
     train_subsets: Annotated[
         int, _about("Train on this many subsets in turn, as Ferguson did.", ge=1), Passed("train", as_="subsets")
     ] = 1
-    chunk_size: Annotated[int, _about("Samples in a training chunk.", ge=300, le=100_000), Passed("chunks")] = 2400
+    chunk_size: Annotated[int, _about("Signal values in a training chunk.", ge=300, le=100_000), Passed("chunks")] = (
+        2400
+    )
     chunk_overlap: Annotated[
         float, _about("Share of a chunk that the next one repeats.", ge=0, le=0.9), Passed("chunks", as_="overlap")
     ] = 0.5
     chunk_trim_margin: Annotated[
-        int, _about("Samples dropped at each end, past the open pore.", ge=0), Passed("chunks", as_="trim_margin")
+        int,
+        _about("Signal values to drop at each end of a training read, after any open-pore signal.", ge=0),
+        Passed("chunks", as_="trim_margin"),
     ] = 100
     chunk_min_signal: Annotated[
-        int, _about("Samples that a trimmed training read needs.", ge=0), Passed("chunks", as_="min_signal")
+        int, _about("Signal values that a trimmed training read needs.", ge=0), Passed("chunks", as_="min_signal")
     ] = 2000
     chunk_min_read_length: Annotated[
         int, _about("Bases that a training read needs.", ge=0), Passed("chunks", as_="min_read_length")
