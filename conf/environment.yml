@@ -1,5 +1,5 @@
 # The environment of `-profile conda`. Nextflow makes a new one when this file changes, so it names the version.
-name: poremark-0.1.0
+name: poremark-0.2.0
 channels:
   - conda-forge
   - nodefaults
