@@ -9,6 +9,8 @@ process CHECK_BACKEND {
     errorStrategy { retryOrSkip(task, meta, 'checking the backend') }
     // A resumed run may meet another batch first. It finds this outcome, and so repeats no basecalling.
     storeDir { workflow.workDir.resolve("backend_checks/${[workflow.sessionId, meta, caller.check_args, task.ext.device, origin].toString().md5()}").toUriString() }
+    // Two stages may check one model at once. Moving the later folder onto the earlier would fail the basecaller.
+    stageOutMode 'copy'
 
     input:
     tuple val(meta), val(caller), val(origin), path(model, stageAs: 'staged/model/*'), path(signal, stageAs: 'staged/signal/*'), path(index, stageAs: 'staged/index/*')

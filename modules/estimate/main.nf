@@ -1,4 +1,4 @@
-include { everythingBelow; fileIfPresent; pathAt; signalFiles } from '../functions/inputs'
+include { everythingBelow; fileIfPresent; listSignal; pathAt; signalFiles } from '../functions/inputs'
 include { jsonFile; readJson } from '../functions/json'
 include { RECKON } from './reckon'
 
@@ -8,7 +8,10 @@ workflow ESTIMATE {
     plan
 
     main:
-    signal = plan.map { p -> p.sources.collectEntries { source -> [source.id, signalFiles(source.signal, source.folder)] } }
+    signal = plan.map { p ->
+        def listed = listSignal(p.sources*.signal)
+        p.sources.collectEntries { source -> [source.id, signalFiles(listed, source.signal, source.folder)] }
+    }
     RECKON(plan.combine(signal).map { p, paths -> reckonInputs(p, paths) })
     draws = RECKON.out
         .combine(signal)

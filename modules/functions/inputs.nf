@@ -23,21 +23,30 @@ def everythingBelow(folder) {
     return java.nio.file.Files.walk(folder, java.nio.file.FileVisitOption.FOLLOW_LINKS).toArray().toList()
 }
 
-// The signal files at or below an address. Given a barcode's folder names, only those in the first that has any.
-def signalFiles(address, subfolders) {
+// The signal files at or below each address, by the names of the folders between. Each is listed only once, since
+// 96 barcodes may share a folder of many thousand files.
+def listSignal(addresses) {
+    return addresses.toSet().collectEntries { address ->
+        def root = pathAt(address)
+        def named = (root.isDirectory() ? everythingBelow(root) : [root]).findAll { path -> path.name =~ /(?i)\.(pod5|fast5|[sb]low5)$/ }
+        def shown = named.findAll { path -> (path == root || !path.name.startsWith('.')) && !path.isDirectory() }
+        def by_folder = shown.groupBy { path -> path == root ? '' : root.relativize(path).parent?.toString() ?: '' }
+        [address, by_folder.collectEntries { folder, paths -> [folder.tokenize('/'), paths] }.findAll { names, _paths -> !names.any { name -> name.startsWith('.') } }]
+    }
+}
+
+// Those at one address. Given a barcode's folder names, only those in the first that has any.
+def signalFiles(listed, address, subfolders) {
     def root = pathAt(address)
-    def paths = root.isDirectory() ? everythingBelow(root) : [root]
-    def below = { path -> path == root ? [] : root.relativize(path).collect { name -> name.toString() } }
-    def signal = paths.findAll { path -> path.name =~ /(?i)\.(pod5|fast5|[sb]low5)$/ && !below.call(path).any { name -> name.startsWith('.') } && !path.isDirectory() }
     def picked = subfolders?.collect { subfolder ->
         // The address may itself be a barcode's folder. An alias such as `1` could name any folder above it by chance.
         def above = subfolder == subfolders.last() ? [root.name, root.parent?.name] : []
-        signal.findAll { path -> (below.call(path) + above).any { name -> subfolder.equalsIgnoreCase(name) } }
+        listed[address].findAll { names, _paths -> (names + above).any { name -> subfolder.equalsIgnoreCase(name) } }
     }
-    return (subfolders ? picked.find() ?: [] : signal).sort { path -> path.toString() }
+    return (subfolders ? picked.find() ?: [:] : listed[address]).values().collectMany { paths -> paths }.sort { path -> path.toString() }
 }
 
-def describeProblem(expected) {
+def describeProblem(expected, listed) {
     def path = pathAt(expected.path)
     if (!path.exists()) {
         return 'does not exist'
@@ -48,7 +57,7 @@ def describeProblem(expected) {
     if (path.scheme == 'file' && path.isFile() && !path.size()) {
         return 'is empty'
     }
-    def staged = expected.kind == 'signal' ? signalFiles(expected.path, expected.subfolder) : [path]
+    def staged = expected.kind == 'signal' ? signalFiles(listed, expected.path, expected.subfolder) : [path]
     if (!staged) {
         return expected.subfolder ? "has no signal in a folder named ${expected.subfolder.join(' or ')}; to demultiplex it, give the kit" : 'holds no POD5, FAST5, SLOW5 or BLOW5 signal'
     }
@@ -74,14 +83,31 @@ def contentsOf(paths) {
     return folders ? [contents: stampOf(folders.collectMany { folder -> everythingBelow(folder) })] : [:]
 }
 
-// The files that a run reads, of a path that the plan expects.
-def filesOf(expected) {
-    def path = pathAt(expected.path)
-    return expected.kind == 'signal' ? signalFiles(expected.path, expected.subfolder) : path.isDirectory() ? everythingBelow(path) : [path]
+// The same for each of some addresses, which may repeat.
+def contentsByAddress(addresses) {
+    return addresses.toSet().collectEntries { address -> [address, contentsOf([pathAt(address)])] }
 }
 
-// What is wrong with a path that the plan expects, or null.
-def pathProblem(expected) {
-    def cause = describeProblem(expected)
-    return cause ? "${expected.where}: ${expected.path} ${cause}".toString() : null
+// What a function gives for each of the paths that the plan expects, with the signal listed. Many rows may name one path.
+def forEachDistinct(inputs, action) {
+    def listed = listSignal(inputs.findAll { input -> input.kind == 'signal' }*.path)
+    return inputs.collect { input -> input.subMap('path', 'kind', 'subfolder') }.toSet().collectEntries { input -> [input, action.call(input, listed)] }
+}
+
+// The files that a run reads, of the paths that the plan expects.
+def filesOf(inputs) {
+    def found = forEachDistinct(inputs) { input, listed ->
+        def path = pathAt(input.path)
+        input.kind == 'signal' ? signalFiles(listed, input.path, input.subfolder) : path.isDirectory() ? everythingBelow(path) : [path]
+    }
+    return found.values().collectMany { paths -> paths }
+}
+
+// What is wrong with the paths that the plan expects.
+def pathProblems(inputs) {
+    def causes = forEachDistinct(inputs) { input, listed -> describeProblem(input, listed) }
+    return inputs.findResults { input ->
+        def cause = causes[input.subMap('path', 'kind', 'subfolder')]
+        cause ? "${input.where}: ${input.path} ${cause}".toString() : null
+    }
 }

@@ -1,5 +1,5 @@
 include { basecallerMeta; sampleMeta } from '../functions/channels'
-include { contentsOf; pathAt } from '../functions/inputs'
+include { contentsByAddress; pathAt } from '../functions/inputs'
 include { PICK_BARCODE } from './pick_barcode'
 
 // Each sample's calls made elsewhere. A sample is lost if its barcode cannot be picked from one set of them.
@@ -13,8 +13,8 @@ workflow GIVEN {
         p.samples.findAll { sample -> sample.has_reads }.collect { sample -> [sampleMeta(sample), sets[sample.id] ?: []] }
     }
     PICK_BARCODE(
-        wanted.flatMap { meta, sets ->
-            sets.findAll { set -> set.barcode }.collect { set -> [meta + basecallerMeta(set) + contentsOf([pathAt(set.reads)]), pathAt(set.reads), set.barcode] }
+        wanted.combine(plan.map { p -> contentsByAddress(p.calls.findAll { set -> set.barcode }*.reads) }).flatMap { meta, sets, contents ->
+            sets.findAll { set -> set.barcode }.collect { set -> [meta + basecallerMeta(set) + contents[set.reads], pathAt(set.reads), set.barcode] }
         }
     )
     picked = PICK_BARCODE.out.toList().map { all -> all.collectEntries { meta, folder -> [[meta.sample, meta.basecaller], folder] } }

@@ -1,5 +1,5 @@
 include { basecallerMeta; sampleMeta } from '../functions/channels'
-include { contentsOf; fileIfPresent; filesOf; matching; modelOf; pathAt; pathProblem; stampOf } from '../functions/inputs'
+include { contentsByAddress; contentsOf; fileIfPresent; filesOf; matching; modelOf; pathAt; pathProblems; stampOf } from '../functions/inputs'
 include { jsonFile; readJson } from '../functions/json'
 include { CHECK; CHECK as REPLAN } from './check'
 include { helpText } from './help'
@@ -58,7 +58,7 @@ def simulatedInputs(folder) {
 // A `Request` of poremark/planning/request.py.
 def requestFor(given, stray_words) {
     def sheets = given.subMap(['input', 'basecallers', 'calls', 'tool_table']).findAll { _name, path -> path && path != 'true' }
-    def problems = sheets.collectEntries { name, path -> [name, pathProblem(path: path, kind: 'file', where: "--${name}")] }
+    def problems = sheets.collectEntries { name, path -> [name, pathProblems([[path: path, kind: 'file', where: "--${name}"]]).find()] }
     return [
         version: workflow.manifest.version,
         params: given,
@@ -96,7 +96,7 @@ def stop(problems) {
 def approve(plan) {
     def expected = expectedPaths(plan)
     def clash = outdirProblem(pathAt(plan.settings.outdir), expected.collect { input -> pathAt(input.path) })
-    def problems = plan.problems + expected.findResults { input -> pathProblem(input) } + [clash].findAll()
+    def problems = plan.problems + pathProblems(expected) + [clash].findAll()
     plan.notes.each { note -> log.warn(note) }
     return problems ? stop(problems) : plan
 }
@@ -111,8 +111,7 @@ def start(plan) {
         stop(["--outdir: another run is writing to ${outdir.toUriString()}; wait for it to end, or choose another folder"])
     }
     // With a changed input it is another run: a task that now fails would otherwise leave its old result standing.
-    def inputs = expectedPaths(plan)*.subMap('path', 'kind', 'subfolder').toSet().collectMany { input -> filesOf(input) }
-    clearOutdir(outdir, "${workflow.sessionId} ${plan.toString().md5()} ${stampOf(inputs)}".toString())
+    clearOutdir(outdir, "${workflow.sessionId} ${plan.toString().md5()} ${stampOf(filesOf(expectedPaths(plan)))}".toString())
     writeRunInformation(outdir, plan)
     return plan
 }
@@ -122,11 +121,13 @@ def lineageJobs(plan) {
     def models = plan.basecallers.findAll { caller -> modelOf(caller) }.collect { caller ->
         // Guppy's model may be given as one file of a folder.
         def model = modelOf(caller)
-        [basecallerMeta(caller), model.isFile() && model.resolveSibling('lineage.json').exists() ? model.parent : model]
+        def traced = model.isFile() && model.resolveSibling('lineage.json').exists() ? model.parent : model
+        [basecallerMeta(caller) + contentsOf([traced]), traced]
     }
     def with_signal = plan.samples.findAll { sample -> sample.source }.collectEntries { sample -> [sample.id, sample] }
-    def calls = plan.calls.findAll { set -> with_signal[set.sample] }.collect { set -> [sampleMeta(with_signal[set.sample]) + basecallerMeta(set), pathAt(set.reads)] }
-    return (models + calls).collect { meta, path -> [meta + contentsOf([path]), path] }
+    def sets = plan.calls.findAll { set -> with_signal[set.sample] }
+    def contents = contentsByAddress(sets*.reads)
+    return models + sets.collect { set -> [sampleMeta(with_signal[set.sample]) + basecallerMeta(set) + contents[set.reads], pathAt(set.reads)] }
 }
 
 // A `Lineage` of poremark/planning/jobs.py. There is no folder if the task failed.

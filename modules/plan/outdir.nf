@@ -47,8 +47,15 @@ def takeLease(path) {
     if (held && held[0] != session && System.currentTimeMillis() - held[1].toLong() < 60000) {
         return false
     }
+    def renew = { -> path.setText("${session} ${System.currentTimeMillis()}") }
+    // Of runs that start together, the last to write has the folder.
+    renew.call()
+    Thread.sleep(2000)
+    if (!path.text.startsWith(session)) {
+        return false
+    }
     def timer = java.util.concurrent.Executors.newSingleThreadScheduledExecutor()
-    timer.scheduleWithFixedDelay({ path.setText("${session} ${System.currentTimeMillis()}") }, 0, 20, java.util.concurrent.TimeUnit.SECONDS)
+    timer.scheduleWithFixedDelay(renew, 20, 20, java.util.concurrent.TimeUnit.SECONDS)
     workflow.onComplete {
         timer.shutdown()
         timer.awaitTermination(20, java.util.concurrent.TimeUnit.SECONDS)

@@ -15,6 +15,7 @@ import pytest
 
 from helpers import random_dna, run, summary, table, write_fasta
 from poremark.formats.calls import read_calls
+from poremark.formats.draw_record import DrawRecord
 from poremark.formats.fast5_files import write_multi_read_files
 from poremark.formats.read_lists import read_listed_signal
 from poremark.formats.read_tables import pack_ids
@@ -44,7 +45,7 @@ def dorado_part(read_id, number):
 
 @pytest.fixture(scope="module")
 def sequenced(simulated, tmp_path_factory):
-    """Six POD5 files of noise, 600 reads in 30 channels, and each read's signal by its ID."""
+    """Six POD5 files of noise, 600 reads in 30 channels, and each read's signal by its ID. A file is half an hour."""
     folder, rng, noise = tmp_path_factory.mktemp("sequenced"), random.Random(1), np.random.default_rng(1)
     with pod5.Reader(simulated / "reads.pod5") as reader:
         model = next(reader.reads()).to_read()
@@ -56,7 +57,8 @@ def sequenced(simulated, tmp_path_factory):
         with pod5.Writer(folder / f"{file}.pod5") as writer:
             for name, signal in islice(items, 100):
                 pore = pod5.Pore(rng.randrange(30), 1, "not_set")
-                writer.add_read(replace(model, read_id=uuid.UUID(name), signal=signal, pore=pore))
+                start = (1800 * file + rng.randrange(1800)) * 4000
+                writer.add_read(replace(model, read_id=uuid.UUID(name), signal=signal, pore=pore, start_sample=start))
     return folder, signals
 
 
@@ -136,11 +138,13 @@ def test_pod5_signal_is_never_decoded(sequenced, tmp_path, monkeypatch):
 
 
 def test_fast5_and_blow5_and_copies_give_the_same_reads(sequenced, tmp_path):
-    source, quota = [sequenced[0] / "1.pod5"], Quota(bases=20_000)
+    source, quota = [sequenced[0] / "3.pod5"], Quota(bases=20_000)
     (tmp_path / "fast5").mkdir()
     write_multi_read_files(read_signal(source), tmp_path / "fast5")
     write_blow5(read_signal(source), tmp_path / "reads.blow5")
     expected = drawn(tmp_path / "pod5", source, quota).keys()
+    by_channel = [drawn(tmp_path / f"by{n}", [tmp_path / n], quota, by_channel=True) for n in ("fast5", "reads.blow5")]
+    assert by_channel[0].keys() == by_channel[1].keys() == drawn(tmp_path / "by", source, quota, by_channel=True).keys()
     for name, signal in {"a": ["fast5"], "b": ["reads.blow5"], "c": ["fast5", source[0]]}.items():
         assert drawn(tmp_path / name, [tmp_path / path for path in signal], quota).keys() == expected
         assert record(tmp_path / name)["reads_available"] == 100
@@ -157,13 +161,20 @@ def test_a_target_depth_takes_the_longest_and_a_least_length_spends_the_budget_o
     rows = drawn(tmp_path / "long", [folder], Quota(bases=50_000, min_length=1500)).values()
     assert bases(row for row in rows if int(row["bases"]) >= 1500) >= 50_000
     assert min(int(row["bases"]) for row in rows) >= 900
+    # The one read that is long enough falls short of the budget, which is no reason to copy and call all the others.
+    assert list(drawn(tmp_path / "rare", [folder], Quota(bases=50_000, min_length=10_000))) == list(signals)[:1]
+    assert "among those of 6 kb or more" in DrawRecord(**record(tmp_path / "rare")).sentence()
+    assert len(drawn(tmp_path / "small", [folder], Quota(bases=10**9, min_length=10_000))) == 600
 
 
-def test_duplex_draws_and_batches_keep_channels_whole(sequenced, simulated, tmp_path):
+def test_duplex_draws_take_hours_of_many_channels_and_batches_keep_channels_whole(sequenced, simulated, tmp_path):
     rows = drawn(tmp_path / "shards", [sequenced[0]], Quota(bases=100_000), by_channel=True, shard_samples=200_000)
     channels = {int(row["channel"]) for row in rows.values()}
-    assert len(channels) < 10
-    assert set(rows) == {read.read_id for read in read_signal([sequenced[0]]) if read.channel in channels}
+    places = {read.read_id: (read.channel, read.start_sample // 14_400_000) for read in read_signal([sequenced[0]])}
+    hours = {places[name] for name in rows}
+    assert set(rows) == {name for name, place in places.items() if place in hours}
+    # Whole channels would have spent the budget on five or six.
+    assert len(channels) > 8 and {hour for _, hour in hours} == {0, 1, 2}
     indexes = list((tmp_path / "shards").glob("*.tsv"))
     select_reads(simulated / "genome.fasta", tmp_path / "chosen", Selection(indexes=indexes))
     write_batches(tmp_path / "chosen/manifest.tsv", indexes, [], tmp_path / "lists", 200_000, duplex=True)
@@ -296,6 +307,11 @@ def test_deep_regions_serve_the_consensus_and_leave_the_test_reads_a_random_draw
     ((_, start, end),) = map(str.split, (tmp_path / "out/consensus.bed").read_text().splitlines())
     assert int(end) - int(start) == summary(tmp_path / "out")["drawn"]["region_bases"] == 5000
     assert np.median(depth[int(start) : int(end)]) >= 16 and np.count_nonzero(depth) < 6000
+
+    # A truth that was rebuilt from the reference may end before a region does.
+    shorter = write_fasta(tmp_path / "rebuilt.fa", {"chr": genome[: int(end) - 3]})
+    run("poremark-select", "--reference", shorter, *options, "--regions", tmp_path / "regions", "-o", tmp_path / "less")
+    assert summary(tmp_path / "less")["drawn"]["region_bases"] == 4997
 
 
 def test_test_and_training_reads_have_budgets_of_their_own(simulated, tmp_path):

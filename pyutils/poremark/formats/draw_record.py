@@ -6,7 +6,11 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 Method = Literal["all", "random", "longest", "channels"]
-_HOW = {"random": "at random", "longest": "as the longest of a random draw", "channels": "as whole channels, at random"}
+_HOW = {
+    "random": "at random",
+    "longest": "as the longest of a random draw",
+    "channels": "at random, an hour of a channel at a time",
+}
 _COUNTS = ("reads_available", "bases_available", "reads", "bases", "files", "files_read", "region_reads")
 
 
@@ -15,6 +19,7 @@ class DrawRecord(BaseModel):
 
     `budget` is None where every read was asked for. The available figures are `estimated` where only part of the run
     was looked at. `region_reads` were drawn as well, for the consensus alone, and cover `region_bases` of the genome.
+    Reads shorter than `min_length` were not drawn.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -31,6 +36,7 @@ class DrawRecord(BaseModel):
     files_read: int
     region_reads: int = 0
     region_bases: int = 0
+    min_length: int = 0
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
@@ -48,6 +54,8 @@ class DrawRecord(BaseModel):
             f"{self.reads:,} of {'about ' * self.estimated}{self.reads_available:,} reads were drawn "
             f"{_HOW[self.method]} ({rough}{bases_text(self.bases)} of {bases_text(self.bases_available)})"
         )
+        if self.min_length:
+            text += f", among those of {bases_text(self.min_length)} or more"
         if self.files_read < self.files:
             text += f", from {self.files_read:,} of the {self.files:,} files"
         if self.region_bases:

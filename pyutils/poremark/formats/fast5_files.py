@@ -25,12 +25,12 @@ def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[Si
             yield _read(path, raw, metadata)
 
 
-def describe_reads(path: Path) -> Iterator[tuple[Run, str, int, int]]:
-    """Each read's run, ID, number of samples and channel, without decoding its signal."""
+def describe_reads(path: Path) -> Iterator[tuple[Run, str, int, int, int]]:
+    """Each read's run, ID, number of samples, channel and first sample, without decoding its signal."""
     for raw, metadata in _groups(path):
         channel = dict(metadata["channel_id"].attrs)
-        number = int(channel.get("channel_number", 0))
-        yield _run(path, metadata, channel), _text(raw.attrs["read_id"]), len(raw["Signal"]), number
+        number, start = int(channel.get("channel_number", 0)), int(raw.attrs.get("start_time", 0))
+        yield _run(path, metadata, channel), _text(raw.attrs["read_id"]), len(raw["Signal"]), number, start
 
 
 def _groups(path: Path) -> Iterator[tuple[h5py.Group, h5py.Group]]:

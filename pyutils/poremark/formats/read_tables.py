@@ -25,19 +25,28 @@ PackedIds = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class ReadTable:
-    """Some reads of one run, with an entry for each in every array."""
+    """Some reads of one run, with an entry for each in every array. `starts` count samples from the run's start."""
 
     run_id: str
     chemistry: Chemistry
     ids: PackedIds
     samples: NDArray[np.int64]
     channels: NDArray[np.int64]
+    starts: NDArray[np.int64]
 
     @property
     def bases(self) -> NDArray[np.int64]:
         """As many as pass through the pore in each read's time, at the chemistry's nominal speed."""
-        speed = self.chemistry.speed or _USUAL_BASES_PER_SECOND
-        return self.samples * speed // (self.chemistry.sample_rate or 4000)
+        return self.samples * (self.chemistry.speed or _USUAL_BASES_PER_SECOND) // self._sample_rate
+
+    @property
+    def hours(self) -> NDArray[np.int64]:
+        """The hour of the run in which each read began."""
+        return self.starts // (3600 * self._sample_rate)
+
+    @property
+    def _sample_rate(self) -> int:
+        return self.chemistry.sample_rate or 4000
 
 
 def pack_ids(names: Iterable[str]) -> PackedIds:
@@ -60,11 +69,12 @@ class _Row(NamedTuple):
     name: str
     samples: int
     channel: int
+    start: int
 
 
 def _table(run: Run, rows: Sequence[_Row]) -> ReadTable:
-    _, names, samples, channels = zip(*rows, strict=True)
-    return ReadTable(run.run_id, run.chemistry, pack_ids(names), np.array(samples), np.array(channels))
+    _, names, *figures = zip(*rows, strict=True)
+    return ReadTable(run.run_id, run.chemistry, pack_ids(names), *(np.array(own).astype(np.int64) for own in figures))
 
 
 def _pod5_tables(path: Path) -> Iterator[ReadTable]:
@@ -73,12 +83,13 @@ def _pod5_tables(path: Path) -> Iterator[ReadTable]:
         for batch in filter(lambda batch: batch.num_reads, reader.read_batches()):
             columns = batch.columns
             ids = np.frombuffer(columns.read_id.buffers()[1], np.uint8)[: 16 * batch.num_reads].reshape(-1, 16)
-            samples, channels = (np.array(column, np.int64) for column in (columns.num_samples, columns.channel_32bit))
+            channels = getattr(columns, "channel_32bit", columns.channel)
+            figures = [np.array(column, np.int64) for column in (columns.num_samples, channels, columns.start)]
             run_numbers = np.array(columns.run_info.indices)
             for rows in np.split(np.arange(batch.num_reads), np.flatnonzero(np.diff(run_numbers)) + 1):
                 if (name := columns.run_info[rows[0]].as_py()) not in runs:
                     runs[name] = run_of(batch.get_read(rows[0]).run_info)
-                yield ReadTable(runs[name].run_id, runs[name].chemistry, ids[rows], samples[rows], channels[rows])
+                yield ReadTable(runs[name].run_id, runs[name].chemistry, ids[rows], *(own[rows] for own in figures))
 
 
 def _fast5_rows(path: Path) -> Iterator[_Row]:
@@ -88,4 +99,4 @@ def _fast5_rows(path: Path) -> Iterator[_Row]:
 
 
 def _decoded_rows(path: Path) -> Iterator[_Row]:
-    return (_Row(read.run, read.read_id, len(read.signal), read.channel) for read in read_file(path))
+    return (_Row(read.run, read.read_id, len(read.signal), read.channel, read.start_sample) for read in read_file(path))

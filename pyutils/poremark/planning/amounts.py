@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from poremark.planning.draws import Draws, need_of
 from poremark.planning.input_sizes import InputSizes
 from poremark.planning.jobs import Plan, Sample
-from poremark.reads.draw.request import REGION_SHARE
+from poremark.reads.draw.request import LEAST_SHARE_OF_MIN_LENGTH, REGION_SHARE
 
 # The longest reads of a run have about this many times the mean length.
 _LONGEST_OVER_MEAN = 2.5
@@ -33,12 +33,18 @@ def amount_of(sample: Sample, plan: Plan, sizes: InputSizes, draws: Draws) -> Am
         reads, bases = sizes.signal[sample.source].reads / barcodes, sizes.signal[sample.source].bases / barcodes
     else:
         reads, bases, _ = max(sizes.calls_of(sample, plan), key=lambda found: found.bases, default=(0, 0, False))
-    at_random = min(bases, need.called)
+    at_random = long_enough = min(bases, need.called)
+    if sample.source and need.min_length and bases > need.drawn:
+        # Reads that may prove too short are drawn as well, but do not count towards the budget.
+        size = sizes.signal[sample.source]
+        counted, taken = (bases * size.share_from(part * need.min_length) for part in (1, LEAST_SHARE_OF_MIN_LENGTH))
+        at_random, long_enough = min(taken * min(1, need.drawn / max(1, counted)), need.longest), counted
     in_regions = REGION_SHARE * need.test if draws.samples[sample.id].regions and bases > 2 * need.test else 0.0
     length = bases / max(1, reads) * (_LONGEST_OVER_MEAN if need.longest < min(bases, need.drawn) else 1)
+    length = max(length, need.min_length * (bases > need.drawn))
     share = {"test": 1.0, "both": settings["test_fraction"], "train": 0.0}[sample.role]
     genome = sizes.genomes.get(sample.truth) or min(at_random / 30, 5e6)
-    tested = min(share * at_random, need.test, settings["target_depth"] * share * genome or at_random)
+    tested = min(share * min(at_random, long_enough), need.test, settings["target_depth"] * share * genome or at_random)
     return Amount(
         available_reads=reads,
         available=bases,

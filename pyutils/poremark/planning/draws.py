@@ -148,7 +148,7 @@ def _tasks_for(source: Source, plan: Plan, all_needs: dict[str, Need], sizes: In
     parts = _parts(chosen, listing, any(math.isinf(need.drawn) for need in needs.values()), shard_samples)
     chosen_bytes = max(1, sum(listing.sizes[file] for file in chosen))
     files_stood_for = [0, *(round(count * len(listing.sizes) / len(chosen)) for count in accumulate(map(len, parts)))]
-    has_duplex = any(found.has_duplex for sample in samples for found in sizes.calls_of(sample, plan))
+    has_duplex = any(found.may_have_duplex for sample in samples for found in sizes.calls_of(sample, plan))
 
     def request(number: int) -> DrawRequest:
         share = sum(listing.sizes[file] for file in parts[number]) / chosen_bytes

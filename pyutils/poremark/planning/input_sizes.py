@@ -3,6 +3,7 @@
 A file that cannot be read is passed over here, and reported by the task that needs it.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from poremark.support.parallel import batches, map_processes
 # Files without a table of their reads are slow to look into, so only this many of their bytes are, in the whole run.
 _MOST_SLOW_BYTES = 400_000_000
 _CALLED_BASES_SEEN = 2_000_000
+_MOST_LENGTHS = 50_000
 _USUAL_READ_BASES = 5000
 # As they are, and compressed. BAM and CRAM are compressed already.
 _BASES_PER_BYTE = {
@@ -61,12 +63,26 @@ class SignalSize(NamedTuple):
     bases: float
     # What the signal takes as POD5.
     pod5_bytes: float
+    # The bases of each read that was looked at.
+    lengths: Sequence[int] = ()
+
+    def times(self, factor: float) -> "SignalSize":
+        reads, samples, bases, pod5_bytes = (factor * figure for figure in self[:4])
+        return SignalSize(reads, samples, bases, pod5_bytes, self.lengths)
+
+    def share_from(self, length: float) -> float:
+        """The share of the bases that are in reads at least this long. Unseen lengths are exponential."""
+        if not self.lengths:
+            return (1 + length / _USUAL_READ_BASES) * math.exp(-length / _USUAL_READ_BASES)
+        return sum(own for own in self.lengths if own >= length) / max(1, sum(self.lengths))
 
 
 class CallsSize(NamedTuple):
+    """Calls that could not be looked into may have duplex reads."""
+
     reads: float
     bases: float
-    has_duplex: bool
+    may_have_duplex: bool
 
 
 # For each byte of R10.4.1 POD5.
@@ -113,6 +129,7 @@ def _signal_sizes(listings: dict[str, Listing], staged: Sequence[Path]) -> dict[
     sizes, per_byte, slow_bytes = {}, _USUAL_SIGNAL, 0
     for source, listing in listings.items():
         reads = samples = bases = seen = 0
+        lengths: list[int] = []
         for path, size in listing.looks(staged):
             cost = size * (path.suffix.lower() != ".pod5")
             if slow_bytes + cost <= _MOST_SLOW_BYTES:
@@ -122,12 +139,13 @@ def _signal_sizes(listings: dict[str, Listing], staged: Sequence[Path]) -> dict[
                         reads += len(table.ids)
                         samples += int(table.samples.sum())
                         bases += int(table.bases.sum())
+                        lengths += table.bases[: _MOST_LENGTHS - len(lengths)].tolist()
                     seen += size
         if samples:
             is_pod5 = listing.names[0].lower().endswith(".pod5")
             pod5_bytes = seen if is_pod5 else _POD5_BYTES_PER_SAMPLE * samples
-            per_byte = SignalSize(*(figure / seen for figure in (reads, samples, bases, pod5_bytes)))
-        sizes[source] = SignalSize(*(figure * sum(listing.sizes) for figure in per_byte))
+            per_byte = SignalSize(reads, samples, bases, pod5_bytes, lengths).times(1 / seen)
+        sizes[source] = per_byte.times(sum(listing.sizes))
     return sizes
 
 
@@ -151,7 +169,7 @@ def _calls_size(listing: Listing, staged: Sequence[Path]) -> CallsSize:
             if seen := sum(len(call.sequence) for call in first):
                 bases = seen if seen < _CALLED_BASES_SEEN and len(listing.names) == 1 else bases
                 return CallsSize(bases * len(first) / seen, bases, any(call.is_duplex for call in first))
-    return CallsSize(bases / _USUAL_READ_BASES, bases, False)
+    return CallsSize(bases / _USUAL_READ_BASES, bases, listing.remote and not listing.staged)
 
 
 def _bases_by_format(files: Iterable[tuple[str, int]]) -> float:

@@ -1,6 +1,7 @@
 """`poremark-select`: deciding once, for all basecallers, which of a sample's reads are tested and which train."""
 
 import logging
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -210,7 +211,8 @@ def _write_consensus_files(judged: Judged, drawn: Path, tested: Regions, referen
         if read.outcome in usable and (read.drawn.for_consensus_only or pod5_read_id(read.read_id) in in_regions)
     )
     write_table(folder / "consensus_manifest.tsv", MANIFEST_COLUMNS, rows)
-    deep = read_bed([drawn / "regions.bed"], reference.lengths)
+    # The regions were chosen on the given reference. A truth rebuilt from it can be a little shorter.
+    deep = read_bed([drawn / "regions.bed"], dict.fromkeys(reference.lengths, sys.maxsize))
     scored = Regions((contig, *span) for contig, start, end in deep for span in tested.within(contig, start, end))
     write_bed(scored, folder / "consensus.bed")
     return scored.bases

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poremark.formats.draw_record import Method
-from poremark.formats.read_tables import PackedIds
-from poremark.reads.draw.request import Quota
+from poremark.formats.read_tables import PackedIds, ReadTable
+from poremark.reads.draw.request import LEAST_SHARE_OF_MIN_LENGTH, Quota
 from poremark.support.seeding import stable_hash
 
 HIGHEST_RANK = 2**63 - 1
@@ -31,18 +31,24 @@ READ = np.dtype(
 )
 Reads = NDArray[np.void]
 _READS_BETWEEN_CUTS = 200_000
-# A read can pass through the pore faster than the nominal speed, and so be longer than its duration suggests.
-_LEAST_SHARE_OF_MIN_LENGTH = 0.6
 
 
 def ranks_of(ids: PackedIds, seed: int) -> NDArray[np.int64]:
     first, second = np.ascontiguousarray(ids).view(">u8").astype(np.uint64).T
-    return (_mixed(_mixed(first ^ np.uint64(stable_hash("draw", seed))) + second) >> np.uint64(1)).astype(np.int64)
+    return _ranks(first ^ np.uint64(stable_hash("draw", seed)), second)
 
 
-def channel_ranks(run_id: str, channels: NDArray[np.int64], seed: int) -> NDArray[np.int64]:
-    distinct, which = np.unique(channels, return_inverse=True)
-    return np.array([stable_hash("draw", seed, run_id, channel) for channel in distinct.tolist()], np.int64)[which]
+def channel_ranks(table: ReadTable, seed: int) -> NDArray[np.int64]:
+    """One rank for all the reads of a channel in an hour, which parts few duplex pairs.
+
+    Whole channels would part none, but a budget can be spent on a handful of them, and pores differ in accuracy.
+    """
+    run = np.uint64(stable_hash("draw", seed, table.run_id))
+    return _ranks(table.channels.astype(np.uint64) ^ run, table.hours.astype(np.uint64))
+
+
+def _ranks(first: NDArray[np.uint64], second: NDArray[np.uint64]) -> NDArray[np.int64]:
+    return (_mixed(_mixed(first) + second) >> np.uint64(1)).astype(np.int64)
 
 
 def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
@@ -55,7 +61,7 @@ def _mixed(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
 class Drawn(NamedTuple):
     """`reads` are distinct and in the order of the input, and those still marked `forced` are beyond the quota.
 
-    `copies` are further entries with their IDs.
+    `copies` are further entries with their IDs. Reads shorter than `min_length` were passed over.
     """
 
     reads: Reads
@@ -63,6 +69,7 @@ class Drawn(NamedTuple):
     method: Method
     reads_available: int
     bases_available: int
+    min_length: int
 
     def figures(self, scale: float = 1.0) -> dict[str, Any]:
         """The fields of a `DrawRecord`, where the run has `scale` times as many reads as were offered."""
@@ -75,6 +82,7 @@ class Drawn(NamedTuple):
             "reads_available": round(self.reads_available * scale),
             "bases_available": round(self.bases_available * scale),
             "estimated": scale > 1,
+            "min_length": self.min_length,
         }
 
 
@@ -101,9 +109,11 @@ class Pool:
         # Copies were counted as they came. They are as common among the lowest ranks as in the whole run.
         distinct = (in_quota & is_first).sum() / max(1, in_quota.sum())
         distinct_bases = held["bases"][in_quota & is_first].sum() / max(1, held["bases"][in_quota].sum())
+        # Even if the long reads of a large run do not fill the quota, its short ones are not worth calling.
+        is_large = self._quota.bases and self._bases * distinct_bases > self._quota.bases
+        min_length = round(LEAST_SHARE_OF_MIN_LENGTH * self._quota.min_length) if is_large else 0
+        in_quota &= held["bases"] >= min_length
         method: Method = "all" if in_quota.sum() == self._reads else "random"
-        if method != "all":
-            in_quota &= held["bases"] >= _LEAST_SHARE_OF_MIN_LENGTH * self._quota.min_length
         if (limit := self._quota.longest_bases) and held["bases"][in_quota & is_first].sum() > limit:
             lengths = np.sort(held["bases"][in_quota & is_first])[::-1]
             in_quota &= held["bases"] >= lengths[np.searchsorted(np.cumsum(lengths), limit)]
@@ -117,6 +127,7 @@ class Pool:
             method,
             round(self._reads * distinct),
             round(self._bases * distinct_bases),
+            min_length,
         )
 
     def _cut(self) -> tuple[Reads, NDArray[np.bool_]]:

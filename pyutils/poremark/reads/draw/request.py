@@ -13,6 +13,8 @@ REGION_SHARE = 0.5
 START_SAMPLES, END_SAMPLES = 4500, 2500
 # Barcodes are looked for in this many times the bare need, for unclassified reads and for chance.
 SEARCH_MARGIN = 1.5
+# A read can pass through the pore faster than the nominal speed, and so be longer than its duration suggests.
+LEAST_SHARE_OF_MIN_LENGTH = 0.6
 
 
 class Quota(BaseModel):

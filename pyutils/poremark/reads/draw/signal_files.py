@@ -37,10 +37,7 @@ class SignalFiles:
                 reads["id"], reads["bases"], reads["samples"] = table.ids, table.bases, table.samples
                 reads["file"], reads["chemistry"] = file, self._number_of(table.chemistry, self.paths[file])
                 reads["number"], reads["channel"] = count + np.arange(len(reads)), table.channels
-                by_channel = self._request.by_channel
-                reads["rank"] = (
-                    channel_ranks(table.run_id, table.channels, seed) if by_channel else ranks_of(table.ids, seed)
-                )
+                reads["rank"] = channel_ranks(table, seed) if self._request.by_channel else ranks_of(table.ids, seed)
                 count += len(reads)
                 yield reads
 
