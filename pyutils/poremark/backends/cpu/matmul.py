@@ -129,11 +129,44 @@ def _pack_16(weight: Floats) -> Matrix:
         row, total = weight[output], F(0)
         for i in range(inputs):
             total += abs(row[i])
-        scale[output] = max(_largest(row) / F(32767), total / F(2**31 // _RANGE_16 - inputs))
+        scale[output] = _unit_16(_largest(row), total, inputs)
         for i in range(inputs):
             rounded[i] = np.int32(np.rint(row[i] / scale[output]))
         panels[output // COLUMNS, :, output % COLUMNS] = rounded.view(np.int32)
     return Matrix(panels, scale, words, 16)
+
+
+@kernel
+def pack_columns(values: Floats) -> Matrix:
+    """What `pack(values.T, 16)` gives, without the transposing, which takes longer than a narrow product."""
+    inputs, outputs = values.shape
+    words = (inputs + 1) // 2
+    panels, scale = _empty_panels(outputs, words)
+    largest, total = np.zeros(outputs, F), np.zeros(outputs, F)
+    factor, nothing = np.zeros(outputs, F), np.zeros(outputs, F)
+    for number in range(inputs):
+        row = values[number]
+        for i in range(outputs):
+            largest[i], total[i] = max(largest[i], abs(row[i])), total[i] + abs(row[i])
+    for i in range(outputs):
+        scale[i] = _unit_16(max(largest[i], _TINY), total[i], inputs)
+        factor[i] = F(1) / scale[i]
+    rounded = np.zeros(len(scale), np.int32)
+    for line in range(words):
+        first, second = values[2 * line], values[2 * line + 1] if 2 * line + 1 < inputs else nothing
+        for i in range(outputs):
+            low, high = np.int32(np.rint(first[i] * factor[i])), np.int32(np.rint(second[i] * factor[i]))
+            rounded[i] = (low & 0xFFFF) | (high << 16)
+        for panel in range(len(panels)):
+            for column in range(COLUMNS):
+                panels[panel, line, column] = rounded[np.uintp(panel * COLUMNS + column)]
+    return Matrix(panels, scale, words, 16)
+
+
+@kernel(inline="always")
+def _unit_16(largest: F, total: F, inputs: int) -> F:
+    """From the largest and the sum of an output's absolute weights."""
+    return max(largest / F(32767), total / F(2**31 // _RANGE_16 - inputs))
 
 
 @kernel

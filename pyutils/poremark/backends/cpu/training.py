@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from poremark.backends.activations import F, sigmoid, tanh
-from poremark.backends.cpu.dense import ROWS_AT_ONCE, Dense
-from poremark.backends.cpu.matmul import Floats, Matrix, Words, aligned, buffers, multiply, pack, quantise
+from poremark.backends.cpu.dense import Dense
+from poremark.backends.cpu.matmul import Floats, Words, aligned, buffers, multiply, pack_columns, quantise
 from poremark.backends.cpu.recurrent import GATE_SLOPE, hard_gates, hard_sigmoid, smooth_gates
 from poremark.backends.cpu.tiles import COLUMNS, ROWS
 from poremark.backends.fused_lstm import Recurrence, fused_modules
@@ -17,6 +17,7 @@ from poremark.support.kernels import kernel
 _BITS = 16
 # The longer a sum, the more coarsely its terms must be rounded.
 _ROWS_SUMMED_AT_ONCE = 256
+_ROWS_TRANSPOSED_AT_ONCE = 8
 
 
 def integer_training_backend(model: Model) -> TorchBackend:
@@ -30,11 +31,10 @@ class IntegerKernels:
         return torch.from_numpy(_dense(weight, bias).apply(_array(x.flatten(0, 1)))).unflatten(0, x.shape[:2])
 
     def outer_products(self, left: Tensor, right: Tensor) -> Tensor:
-        total = aligned(left.shape[1] + -left.shape[1] % ROWS, right.shape[1] + -right.shape[1] % COLUMNS).view(F)
-        for start in range(0, len(left), _ROWS_SUMMED_AT_ONCE):
-            rows, columns = (_array(one[start : start + _ROWS_SUMMED_AT_ONCE].T) for one in (left, right))
-            _add_product(rows, pack(columns, _BITS), total)
-        return torch.from_numpy(total[: left.shape[1], : right.shape[1]])
+        # Only the left matrix has to be transposed, so it should be the narrow one.
+        if left.shape[1] > right.shape[1]:
+            return self.outer_products(right, left).T
+        return torch.from_numpy(_outer_products(_array(left), _array(right))[: left.shape[1], : right.shape[1]])
 
     def outputs(self, layer: Recurrence, x: Tensor, input_weights: Tensor, bias: Tensor) -> Tensor:
         return self.forward(layer, self.linear(x, input_weights, bias))[0]
@@ -66,12 +66,28 @@ def _dense(weight: Tensor, bias: Tensor | None = None) -> Dense:
 
 
 @kernel
-def _add_product(values: Floats, matrix: Matrix, total: Floats) -> None:
-    inputs, units, size = aligned(ROWS_AT_ONCE, matrix.words), np.zeros(ROWS_AT_ONCE, F), values.shape[1]
-    for start in range(0, len(values), ROWS_AT_ONCE):
-        block, rows = total[start : start + ROWS_AT_ONCE], min(ROWS_AT_ONCE, len(values) - start)
-        quantise(values.reshape(-1), start * size, size, size, rows, _BITS, inputs, units)
-        multiply(inputs[: len(block)], units, matrix, block, block)
+def _outer_products(left: Floats, right: Floats) -> Floats:
+    """`left.T @ right`, padded. The spare columns keep rows that are a power of two apart off one set of the cache."""
+    rows = left.shape[1]
+    total = aligned(rows + -rows % ROWS, right.shape[1] + -right.shape[1] % COLUMNS + COLUMNS).view(F)
+    for start in range(0, len(left), _ROWS_SUMMED_AT_ONCE):
+        part = slice(start, start + _ROWS_SUMMED_AT_ONCE)
+        values, matrix = _transposed(left[part]), pack_columns(right[part])
+        inputs, units, size = aligned(len(total), matrix.words), np.zeros(len(total), F), values.shape[1]
+        quantise(values.reshape(-1), 0, size, size, rows, _BITS, inputs, units)
+        multiply(inputs, units, matrix, total, total)
+    return total
+
+
+@kernel
+def _transposed(values: Floats) -> Floats:
+    out = np.empty(values.shape[::-1], F)
+    for first in range(0, len(values), _ROWS_TRANSPOSED_AT_ONCE):
+        block = values[first : first + _ROWS_TRANSPOSED_AT_ONCE]
+        for column in range(len(out)):
+            for row in range(len(block)):
+                out[column, np.uintp(first + row)] = block[row, column]
+    return out
 
 
 @kernel
@@ -134,44 +150,54 @@ def _backward(
     steps, batch, size = cells.shape
     state_space, output_space = buffers(batch, to_state.matrix), buffers(batch, to_output.matrix)
     recurring, to_cell, no_cell = output_space[2], np.zeros((batch, size), F), np.zeros((batch, size), F)
-    values, slopes = np.empty((4, size), F), np.empty((4, size), F)
     for step in range(steps):
         t = step if reverse else steps - 1 - step
         old_cell = no_cell if step == steps - 1 else cells[t + 1 if reverse else t - 1]
         for row in range(batch):
-            sums = gates[t, row].reshape(4, size)
-            for gate in range(4):
-                _values_and_slopes(sums[gate], gate == 2, factorised, values[gate], slopes[gate])
+            to_hidden = recurring[row]
             for i in range(size):
-                to_hidden, squashed = upstream[t, row, i] + recurring[row, i], tanh(cells[t, row, i])
-                to_cell[row, i] += to_hidden * values[3, i] * (F(1) - squashed * squashed)
-                sums[3, i] = to_hidden * squashed * slopes[3, i]
-            for gate, partner in enumerate((values[2], old_cell[row], values[0])):
-                for i in range(size):
-                    sums[gate, i] = to_cell[row, i] * partner[i] * slopes[gate, i]
-            for i in range(size):
-                # A gradient that dies away would pass through denormal numbers, which are very slow.
-                carried = to_cell[row, i] * values[1, i]
-                to_cell[row, i] = carried if abs(carried) > F(1e-20) else F(0)
+                to_hidden[i] += upstream[t, row, i]
+            _gate_gradients(gates[t, row], old_cell[row], cells[t, row], to_hidden, to_cell[row], factorised)
         recurring = _product(gates[t], to_state, state_space)
         if factorised:
             _copy(recurring, to_states[t])
             recurring = _product(to_states[t], to_output, output_space)
 
 
-@kernel(inline="always")
-def _values_and_slopes(sums: Floats, is_candidate: bool, hard: bool, values: Floats, slopes: Floats) -> None:
-    if hard and is_candidate:
-        for i in range(len(sums)):
-            values[i], slopes[i] = min(max(sums[i], F(-1)), F(1)), F(1) if abs(sums[i]) < F(1) else F(0)
-    elif hard:
-        for i in range(len(sums)):
-            values[i], slopes[i] = hard_sigmoid(sums[i]), GATE_SLOPE if abs(sums[i]) * GATE_SLOPE < F(0.5) else F(0)
-    elif is_candidate:
-        for i in range(len(sums)):
-            value = tanh(sums[i])
-            values[i], slopes[i] = value, F(1) - value * value
-    else:
-        for i in range(len(sums)):
-            value = sigmoid(sums[i])
-            values[i], slopes[i] = value, value * (F(1) - value)
+@kernel
+def _gate_gradients(
+    sums: Floats, old_cell: Floats, cell: Floats, to_hidden: Floats, to_cell: Floats, hard: bool
+) -> None:
+    """Replace one row's gate sums by their gradient, and take `to_cell` one step back."""
+    size = len(cell)
+    keeps, candidates, emits = sums[size:], sums[2 * size :], sums[3 * size :]
+    # Each loop touches few arrays, or LLVM would not check them for overlap, nor vectorise it.
+    for i in range(size):
+        (emit, slope), squashed = _gate(emits[i], hard), tanh(cell[i])
+        to_cell[i] += to_hidden[i] * emit * (F(1) - squashed * squashed)
+        emits[i] = to_hidden[i] * squashed * slope
+    for i in range(size):
+        (admit, slope), (candidate, candidate_slope) = _gate(sums[i], hard), _candidate(candidates[i], hard)
+        sums[i], candidates[i] = to_cell[i] * candidate * slope, to_cell[i] * admit * candidate_slope
+    for i in range(size):
+        keep, slope = _gate(keeps[i], hard)
+        keeps[i], carried = to_cell[i] * old_cell[i] * slope, to_cell[i] * keep
+        # A gradient that dies away would pass through denormal numbers, which are very slow.
+        to_cell[i] = carried if abs(carried) > F(1e-20) else F(0)
+
+
+@kernel
+def _gate(total: F, hard: bool) -> tuple[F, F]:
+    """Its value and slope."""
+    if hard:
+        return hard_sigmoid(total), GATE_SLOPE if abs(total) * GATE_SLOPE < F(0.5) else F(0)
+    value = sigmoid(total)
+    return value, value * (F(1) - value)
+
+
+@kernel
+def _candidate(total: F, hard: bool) -> tuple[F, F]:
+    if hard:
+        return min(max(total, F(-1)), F(1)), F(1) if abs(total) < F(1) else F(0)
+    value = tanh(total)
+    return value, F(1) - value * value
