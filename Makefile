@@ -71,7 +71,7 @@ $(UV): | system
 	touch $@
 
 # Otherwise the first run would count compiling as basecalling time. numba misses edits to a kernel's callees.
-.venv/.compiled: $(shell grep -rl --include='*.py' '^@kernel' pyutils) | .venv/.installed
+.venv/.compiled: $(shell grep -rlE --include='*.py' '^@(kernel|intrinsic)' pyutils) | .venv/.installed
 	find pyutils -name '*.nb[ic]' -delete
 	containers/warm-up.sh
 	touch $@

@@ -114,6 +114,22 @@ def test_a_kernel_that_goes_wrong_later_is_caught_and_its_calls_are_made_again(r
     assert sequences(tmp_path / "caught.bam") == sequences(tmp_path / "later.bam")
 
 
+def test_coarse_rounding_is_refused_where_the_model_makes_too_few_errors_to_count(data, hac_model):
+    model, read = load_model(hac_model), next(read_signal([data / "r1041-5khz-human-chr1"]))
+    trial = CallingTrial(scale_signal(read, model.config.scaling).values[3072 : 9 * 3072].reshape(8, -1))
+    random, part = np.random.default_rng(0), fast_parts(model.config.architecture, "cpu")[:1]
+    # On the real reads, this much noise in the LSTMs doubles the errors.
+    coarse = {
+        name: values + 0.2 * values.std(axis=1, keepdims=True) * random.standard_normal(values.shape, np.float32)
+        for name, values in model.weights.items()
+        if "rnn.weight" in name
+    }
+    plain = trial.run(Setting(model, "cpu").open(()))
+    assert disagreement(plain, trial.run(Setting(model, "cpu").open(part))) is None
+    damaged = Setting(Model(model.config, model.weights | coarse), "cpu").open(part)
+    assert "confidence" in disagreement(plain, trial.run(damaged))
+
+
 def test_a_wrong_loss_or_one_wrong_gradient_is_a_disagreement(signal):
     trial = TrainingTrial(
         signal[:2, :500].copy(), np.random.default_rng(0).integers(4, size=(2, 40)), np.array([40, 35])

@@ -19,6 +19,8 @@ from poremark.model.model import Model
 # Any rounding flips bases of which the model is unsure, so calls may differ by a share of their own expected errors.
 _EDITS_PER_EXPECTED_ERROR, _EDITS_PER_BASE, _FREE_EDITS = 0.4, 0.005, 8
 _EXPECTED_ERRORS_TOLERANCE = 0.1
+# With real models, 8 bits give a drift of 0.1 at most, and a drift of 0.5 means a tenth more errors or worse.
+_DRIFT_TOLERANCE, _LEAST_DOUBT = 0.3, 0.5
 _LOSS_TOLERANCE = 0.02
 _GRADIENT_TOLERANCE = {"float32": 0.02, "half": 0.2}
 # A tensor with less than this share of the whole gradient is judged as if it had that much.
@@ -109,7 +111,16 @@ def _calls_differ(plain: Decoded, fast: Decoded) -> str | None:
         return f"its calls differ from plain PyTorch's at {edits:,} of {bases:,} bases"
     if not abs(stated_errors - expected_errors) <= _FREE_EDITS + _EXPECTED_ERRORS_TOLERANCE * expected_errors:
         return f"its qualities imply {stated_errors:,.0f} errors, and plain PyTorch's {expected_errors:,.0f}"
+    if not (drift := _confidence_drift(plain, fast)) <= _DRIFT_TOLERANCE:
+        return f"its confidence differs from plain PyTorch's by {drift:.0%} of the model's own doubt"
     return None
+
+
+def _confidence_drift(plain: Decoded, fast: Decoded) -> float:
+    """In the median chunk. An accurate model makes too few errors in a trial to count, but this moves at every step."""
+    expected = np.resize(plain.confidence, fast.confidence.shape)
+    moved, doubt = np.abs(fast.confidence - expected).sum(axis=1), (1 - expected).sum(axis=1)
+    return float(np.median(moved / (doubt + _LEAST_DOUBT)))
 
 
 def _chunk_calls(decoded: Decoded) -> list[tuple[bytes, float]]:
