@@ -10,6 +10,7 @@ import pysam
 import pytest
 
 from helpers import attempt, fails, noisy_reads, random_dna, read_fasta, run, summary, with_errors, write_fasta
+from poremark.consensus import medaka
 
 BUNDLED_MODEL = "r1041_e82_400bps_sup_v5.2.0"
 
@@ -171,6 +172,13 @@ def test_medaka_mends_a_real_draft_with_the_model_that_the_reads_name(data, tmp_
     assert polished.pop("lonely") == contigs["lonely"]
     assert errors(write_fasta(tmp_path / "mended.fasta", polished), reference) <= 2
     assert summary(tmp_path / "out").items() >= {"model": BUNDLED_MODEL, "version": "2.2.2"}.items()
+
+
+def test_calls_from_promethion_plus_can_be_polished_with_a_model_for_their_pore(tmp_path):
+    title = "read basecall_model_version_id=dna_r10.4.1_e8.2_400bps_prom_plus_hac@v1"
+    reads, model = write_fastq(tmp_path / "reads.fastq", {title: "ACGT"}), tmp_path / f"{BUNDLED_MODEL}.tar.gz"
+    model.touch()
+    assert medaka.choose_model(str(model), [reads]) == model
 
 
 @pytest.mark.parametrize(

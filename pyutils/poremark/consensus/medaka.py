@@ -69,13 +69,18 @@ def _check_suits(given: str, stated: dict[Path, set[str]]) -> None:
         raise InputError(f"--medaka-model {given}: calls variants; polishing needs a consensus model")
     if re.search(r"(?<!_no)_dwells", name):
         raise InputError(f"--medaka-model {given}: needs move tables; choose its no_dwells counterpart")
-    as_basecaller = chemistry_in_model_name(name)
+    as_basecaller = _pore_and_speed(name)
     pore = next((_PORES[word] for word in name.split("_") if word in _PORES), as_basecaller.pore)
     suits = Chemistry(pore, speed=as_basecaller.speed)
     for path, basecallers in stated.items():
         for basecaller in sorted(basecallers):
-            if suits.conflicts_with(chemistry_in_model_name(basecaller)):
+            if suits.conflicts_with(_pore_and_speed(basecaller)):
                 raise InputError(f"--medaka-model {given}: is for {suits}, but {path} was called with {basecaller}")
+
+
+def _pore_and_speed(model: str) -> Chemistry:
+    """PromethION Plus has the R10.4.1 pore, and a polisher never sees the signal that sets it apart."""
+    return chemistry_in_model_name(model.replace("_prom_plus", ""))
 
 
 def _resolve(model: str, complaint: str) -> Path:
