@@ -20,7 +20,7 @@ from poremark.backends.parts import fast_parts
 from poremark.backends.self_check import check_parts
 from poremark.backends.trials import CallingTrial, Setting, TrainingTrial, disagreement
 from poremark.basecalling.command import Basecalling, basecall
-from poremark.basecalling.engine import Engine, EngineOptions
+from poremark.basecalling.engine import Engine, EngineOptions, reads_for_trial
 from poremark.basecalling.scaling import scale_signal
 from poremark.formats.calls import read_calls
 from poremark.formats.pod5_files import Pod5Writer
@@ -91,6 +91,14 @@ def test_each_kind_of_fault_costs_only_its_own_part(signal, monkeypatch):
     check = check_parts(Setting(STARTER, "cpu"), CallingTrial(signal), [*faults, sound])
     assert check.passed == (sound,)
     assert {one.part: faults[one.part] in one.problem for one in check.parts[1:]} == dict.fromkeys(faults, True)
+
+
+def test_the_trial_passes_over_scraps_of_signal_at_the_start_of_a_file(reads):
+    sound, engine = list(read_signal([reads])), Engine(STARTER, "cpu", 1)
+    scraps = [replace(sound[0], signal=sound[0].signal[:length]) for length in range(20)]
+    taken = reads_for_trial(iter([*scraps, *sound, *sound]))
+    assert len(taken) == len(scraps) + len(sound)
+    np.testing.assert_array_equal(engine._trial_signal(taken), engine._trial_signal(sound))
 
 
 @needs_two_parts

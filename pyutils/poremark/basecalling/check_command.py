@@ -1,13 +1,12 @@
 """`poremark-check-backend`: the self-check of a model's fast paths, for the user to read or for tasks to take."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 
 from poremark.backends.check_files import compile_into, pack_cpu_kernels, write_check
 from poremark.backends.choice import Choice
 from poremark.backends.device import choose_device, describe
-from poremark.basecalling.engine import TRIAL_READS, Engine
+from poremark.basecalling.engine import Engine, reads_for_trial
 from poremark.formats.read_lists import read_listed_signal
 from poremark.model.download import locate_model
 from poremark.model.model import load_model
@@ -25,7 +24,7 @@ def check_backend(
     """The outcome in words. It replaces the one that this machine had kept, and `output` gets it for other machines."""
     device = choose_device(device)
     engine = Engine(load_model(locate_model(model_name)), device, threads)
-    reads = list(islice(read_listed_signal(signal, read_lists), TRIAL_READS))
+    reads = reads_for_trial(read_listed_signal(signal, read_lists))
     if not output:
         return "\n".join(_lines(engine.choose(reads, again=True)))
     with atomic_folder(output, "backend", signal) as folder:

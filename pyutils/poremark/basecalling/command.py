@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,7 @@ from poremark.backends.choice import Choice
 from poremark.backends.device import choose_device, describe
 from poremark.backends.runner import Runner
 from poremark.backends.spot_checks import SpotCheckError
-from poremark.basecalling.engine import TRIAL_READS, Engine, EngineOptions
+from poremark.basecalling.engine import Engine, EngineOptions, reads_for_trial
 from poremark.basecalling.feeders import run_feeders
 from poremark.basecalling.stream import LocalNetwork, Network, call_reads
 from poremark.basecalling.tags import Tagger
@@ -107,7 +106,7 @@ class _Job:
 
     def call_until_trusted(self) -> tuple[Choice, list[_Part]]:
         """Each failed spot check costs a fast part, so this ends at the latest with plain PyTorch."""
-        first_reads = list(islice(read_listed_signal(self.files, self.options.read_lists), TRIAL_READS))
+        first_reads = reads_for_trial(read_listed_signal(self.files, self.options.read_lists))
         choice = self.engine.choose(first_reads)
         while True:
             try:

@@ -18,9 +18,20 @@ from poremark.basecalling.stream import CalledRead, LocalNetwork, call_reads
 from poremark.formats.signal_read import SignalRead
 from poremark.model.model import Model
 
-# The self-check takes a stretch from within each of the first reads.
-TRIAL_READS = 8
+# The self-check takes a stretch from within each of the first reads that are long enough.
+_TRIAL_READS, _MOST_READS_SEARCHED = 8, 1000
 _TRIAL_SAMPLES_ON_CPU = 3072
+
+
+def reads_for_trial(reads: Iterator[SignalRead]) -> list[SignalRead]:
+    """The first reads, until enough are long. On scraps of signal any kernel would pass, and the outcome is kept."""
+    taken, long_enough = [], 0
+    for read in islice(reads, _MOST_READS_SEARCHED):
+        taken.append(read)
+        long_enough += len(read.signal) >= _TRIAL_SAMPLES_ON_CPU
+        if long_enough == _TRIAL_READS:
+            break
+    return taken
 
 
 @dataclass(frozen=True)
@@ -50,7 +61,7 @@ class Engine:
     def call(self, reads: Iterable[SignalRead]) -> Iterator[CalledRead]:
         """Choose the backend by the first reads, and call them all."""
         reads = iter(reads)
-        if first := list(islice(reads, TRIAL_READS)):
+        if first := reads_for_trial(reads):
             runner = self.start(self.choose(first), first)
             yield from call_reads(chain(first, reads), LocalNetwork(runner), self.config, self.chunker)
 
@@ -83,12 +94,13 @@ class Engine:
         size, multiple = self.chunker.size, self.config.architecture.chunk_multiple
         if self._device == "cpu":
             size = min(size, -(-_TRIAL_SAMPLES_ON_CPU // multiple) * multiple)
-        batch = Batch(TRIAL_READS)
-        for row in range(TRIAL_READS):
+        reads = sorted(reads, key=lambda read: -min(len(read.signal), _TRIAL_SAMPLES_ON_CPU))
+        batch = Batch(_TRIAL_READS)
+        for row in range(_TRIAL_READS):
             read = reads[row % len(reads)]
             scaled = scale_signal(read, self.config.scaling)
             chunk = Chunk(
-                max(0, len(read.signal) - scaled.trim - size) * (row + 1) // (TRIAL_READS + 1), size, slice(0)
+                max(0, len(read.signal) - scaled.trim - size) * (row + 1) // (_TRIAL_READS + 1), size, slice(0)
             )
             batch.add(PendingRead(read, scaled, [chunk]), chunk)
         return batch.signal()
