@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup system demo test-setup lint test benchmark benchmark-scale benchmark-verdicts pins schema starter-model
+.PHONY: setup system demo test-setup lint test benchmark benchmark-engine benchmark-scale benchmark-verdicts pins schema starter-model
 
 setup: system .venv/.compiled $(BIN)/nextflow
 
@@ -34,6 +34,10 @@ test: lint nf-test
 
 benchmark: test-setup
 	$(BIN)/python benchmarks/cpu.py
+
+benchmark-engine: test-setup
+	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/overhead.py
 
 benchmark-scale: test-setup
 	$(BIN)/python benchmarks/scale.py

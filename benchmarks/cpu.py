@@ -4,17 +4,12 @@ Peers must be on PATH: scrappie, minimap2 and racon (`make test-setup` installs 
 """
 
 import shutil
-import time
-from dataclasses import replace
 from pathlib import Path
 
-import engine
 from synthetic import write_genome, write_reads
-from timing import FAST, HAC, Cost, Rows, data, main, scored, timed, warm
+from timing import FAST, Cost, Rows, data, main, scored, timed, warm
 
-from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import read_summary, table_rows
-from poremark.formats.signal import read_signal
 from poremark.support.parallel import available_cores
 
 CORES = available_cores()
@@ -41,59 +36,12 @@ def basecalling() -> Rows:
     identity = scored("reads", "calls.bam", reference)["median_identity"]
     yield "fast v3.4, the same reads", ours, f"identity {identity:.5f}; {peer.seconds / ours.seconds:.1f} times as fast"
 
-    read = next(read_signal([data("r1041-5khz-human-chr1")]))
-    with Pod5Writer(Path("hac.pod5")) as file:
-        for number in range(60):
-            file.write(replace(read, read_id=f"{read.read_id[:-2]}{number:02d}"))
-    ours = timed("poremark-basecall", data(HAC), "hac.pod5", "-o", "calls.bam")
-    rate, bare = 60 * len(read.signal) / ours.seconds / 1e6, _bare_lstm_rates()
-    shares = ", ".join(f"{rate / peer_rate:.0%} of {name} ({peer_rate:.2f})" for name, peer_rate in bare.items())
-    yield "hac v5.0.0, 6.4 M samples", ours, f"{rate:.2f} M samples/s; against PyTorch's five LSTMs alone: {shares}"
 
-
-def _bare_lstm_rates() -> dict[str, float]:
-    import torch
-
-    rates = {}
-    for dtype in (torch.float32, torch.bfloat16):
-        stack, x = torch.nn.LSTM(384, 384, 5).to(dtype), torch.randn(800, 64, 384).to(dtype)
-        with torch.inference_mode():
-            stack(x[:50])
-            started = time.monotonic()
-            stack(x)
-        rates[str(dtype).removeprefix("torch.")] = 800 * 64 * 6 / (time.monotonic() - started) / 1e6
-    return rates
-
-
-def training() -> Rows:
+def chunks() -> Rows:
     signal, reference = data("r94-klebsiella-wick"), data("references/kpneumoniae_MGH78578.fasta.gz")
     calling = warm("poremark-basecall", data(FAST), signal, "-o", "calls.bam")
     chunking = warm("poremark-chunks", data(FAST), signal, "--reference", reference, "-o", "chunks")
     yield "Chunks from 9.0 M samples", chunking, f"{chunking.seconds / calling.seconds:.2f} times basecalling them"
-    for copies in (1, 10):
-        for copy in range(copies):
-            shutil.copytree("chunks", f"copies/{copy}", dirs_exist_ok=True)
-        cost = timed(
-            "poremark-train",
-            "copies",
-            "--from",
-            data(FAST),
-            "--epochs",
-            1 / copies,
-            "--batch-size",
-            16,
-            "-o",
-            "trained",
-        )
-        found = read_summary(Path("trained"))
-        rate = (
-            found["best"]["chunks_seen"] * read_summary(Path("chunks"))["rules"]["chunk_size"] / found["seconds"] / 1e6
-        )
-        yield (
-            f"Fine-tune fast v3.4 from {found['training_chunks']:,} chunks",
-            cost,
-            f"{rate:.2f} M samples/s, validation included",
-        )
 
 
 def consensus() -> Rows:
@@ -159,12 +107,4 @@ def wick_size() -> Rows:
 
 
 if __name__ == "__main__":
-    beside_peers = [basecalling, training, consensus, scoring, demultiplexing, wick_size]
-    beside_release = [
-        engine.fast_beside_release,
-        engine.hac_beside_release,
-        engine.transformer_beside_release,
-        engine.tuning_beside_release,
-        engine.errors_beside_float32,
-    ]
-    main(("Work", "Cost", "Result"), [*beside_peers, *beside_release])
+    main(("Work", "Cost", "Result"), [basecalling, chunks, consensus, scoring, demultiplexing, wick_size])

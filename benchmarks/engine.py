@@ -1,15 +1,19 @@
-"""The built-in engine on a CPU, beside release 0.1 and beside its own float32. `cpu.py` runs these sections."""
+"""The built-in engine on a CPU, beside release 0.1 and beside its own float32. Name some sections, or run all."""
 
 import shutil
-import subprocess
 import sys
+import time
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import mappy
 import numpy as np
-from timing import FAST, HAC, Cost, Rows, data, timed, warm
+import torch
+from timing import FAST, HAC, Cost, Rows, data, main, released_source, scored, timed, warm
 
+from poremark.backends.cpu.dense import ROWS_AT_ONCE
+from poremark.backends.cpu.matmul import buffers, multiply, pack
 from poremark.backends.torch_layers import Network
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.results import read_summary
@@ -18,7 +22,6 @@ from poremark.model.config import read_config
 from poremark.model.export import write_dorado
 from poremark.model.model import Model
 
-_RELEASE = "c9982fd"
 _HAC_V6 = "model-config-hac-v6/dna_r10.4.1_e8.2_400bps_hac@v6.0.0"
 _SUP = "model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0"
 _HUMAN, _HUMAN_REFERENCE = "r1041-5khz-human-chr1", "r1041-5khz-human-chr1/chr1_MAT_iupac.fasta"
@@ -38,6 +41,8 @@ def hac_beside_release() -> Rows:
     small = data(HAC), data("r1041-5khz-ecoli-rbk"), "-o", "calls.bam"
     old, new = warm(*_released("basecall"), *small), warm("poremark-basecall", *small)
     yield from _compared("hac v5.0.0, 9 short reads", old, new)
+    first = timed("env", f"XDG_CACHE_HOME={Path('empty').absolute()}", "poremark-basecall", *small)
+    yield "The same, the first time, with the self-check", first, ""
     samples, large = _copies_of_a_read(24), ("copies.pod5", "-o", "calls.bam")
     old, new = timed(*_released("basecall"), data(HAC), *large), timed("poremark-basecall", data(HAC), *large)
     yield from _compared(f"hac v5.0.0, {samples / 1e6:.1f} M samples", old, new)
@@ -49,10 +54,36 @@ def hac_beside_release() -> Rows:
 
 def transformer_beside_release() -> Rows:
     arguments = _with_random_weights(_SUP), "copies.pod5", "-o", "calls.bam"
-    for copies, length in ((1, 1200), (10, None)):
+    for copies, length, run in ((1, 3000, warm), (10, None, timed)):
         samples = _copies_of_a_read(copies, length)
-        old, new = timed(*_released("basecall"), *arguments), timed("poremark-basecall", *arguments, *_RANDOM_WEIGHTS)
-    yield from _compared(f"The v5 transformer with random weights, {samples / 1e6:.1f} M samples", old, new)
+        old, new = run(*_released("basecall"), *arguments), run("poremark-basecall", *arguments, *_RANDOM_WEIGHTS)
+        yield from _compared(f"The v5 transformer with random weights, {samples:,} samples", old, new)
+
+
+def products() -> Rows:
+    """The most that integers can gain on this processor: the transformer's largest product alone, on one core."""
+    torch.set_num_threads(1)
+    weight, inputs = torch.randn(4096, 512), torch.randn(1024, 512)
+
+    def rate(rows: int, work: Callable[..., object], *arguments: object) -> float:
+        seconds = []
+        for _ in range(10):
+            started = time.thread_time()
+            work(*arguments)
+            seconds.append(time.thread_time() - started)
+        return rows * weight.numel() / min(seconds) / 1e9
+
+    plain = rate(len(inputs), torch.nn.functional.linear, inputs, weight)
+    yield "One product in PyTorch's float32", "", f"{plain:.0f} G multiply-adds a second"
+    for bits in (16, 8):
+        matrix = pack(weight.numpy(), bits)
+        rounded, units, sums = buffers(ROWS_AT_ONCE, matrix)
+        fast = rate(ROWS_AT_ONCE, multiply, rounded, units, matrix, sums[:1].copy(), sums)
+        yield (
+            f"The same in {bits} bits, once rounded",
+            "",
+            f"{fast:.0f} G; {fast / plain:.1f} times as fast",
+        )
 
 
 def tuning_beside_release() -> Rows:
@@ -82,6 +113,7 @@ def tuning_beside_release() -> Rows:
 def errors_beside_float32() -> Rows:
     for model, signal, reference in (
         (FAST, "r94-ecoli-f5c/fast5_files", _ECOLI_REFERENCE),
+        (FAST, "r94-klebsiella-wick", "references/kpneumoniae_MGH78578.fasta.gz"),
         (FAST, "r941-sarscov2-blow5", "references/Corona_NC_045512.2.fasta"),
         (HAC, _HUMAN, _HUMAN_REFERENCE),
         (HAC, "r1041-5khz-ecoli-rbk", _ECOLI_REFERENCE),
@@ -98,18 +130,28 @@ def errors_beside_float32() -> Rows:
         yield f"Errors in `{signal}`", cost, result
 
 
+def v6_from_scratch() -> Rows:
+    """By the recipe of `make starter-model`, and scored on another genome."""
+    timed("poremark-simulate", "-o", "signal", "--genome-length", 4_000_000, "--depth", 2, "--seed", 100)
+    labels = "--calls", "signal/truth.bam", "--reference", "signal/genome.fasta"
+    timed("poremark-chunks", "tiny-v6", "signal", *labels, "--chunk-size", 1500, "--overlap", 0, "-o", "chunks")
+    recipe = "--epochs", 3, "--batch-size", 32, "--learning-rate", 0.004
+    cost = timed("poremark-train", "chunks", "--size", "tiny-v6", *recipe, "-o", "trained")
+    timed("poremark-simulate", "-o", "test", "--genome-length", 200_000, "--depth", 3, "--seed", 7)
+    identities = []
+    for model in ("trained", "starter"):
+        timed("poremark-basecall", model, "test", "-o", "calls.bam")
+        identities.append(scored("reads", "calls.bam", "test/genome.fasta")["median_identity"])
+    yield "Train `tiny-v6` from scratch", cost, "median identity {:.4f}; the starter's {:.4f}".format(*identities)
+
+
 def _compared(work: str, old: Cost, new: Cost) -> Rows:
     yield f"{work}: release 0.1", old, ""
     yield "The same, now", new, f"{old.seconds / new.seconds:.2f} times as fast"
 
 
 def _released(script: str) -> tuple[object, ...]:
-    """The command that runs a script of the release, whose source comes from this checkout's history."""
-    root = Path(__file__).parent.parent
-    if not (folder := root / "build" / _RELEASE).exists():
-        archive = subprocess.check_output(["git", "-C", root, "archive", _RELEASE, "bin", "pyutils"])
-        folder.mkdir(parents=True)
-        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    folder = released_source()
     return "env", f"PYTHONPATH={folder / 'pyutils'}", sys.executable, folder / "bin" / f"poremark-{script}"
 
 
@@ -135,3 +177,8 @@ def _keep_chunks(source: Path, target: Path, rows: int) -> None:
         folder.mkdir(exist_ok=True)
         for name in ("chunks.npy", "references.npy", "reference_lengths.npy"):
             np.save(folder / name, np.load(source / name).take(range(count), axis=0, mode="wrap"))
+
+
+if __name__ == "__main__":
+    calling = fast_beside_release, hac_beside_release, transformer_beside_release, products, errors_beside_float32
+    main(("Work", "Cost", "Result"), [*calling, tuning_beside_release, v6_from_scratch])

@@ -3,22 +3,18 @@
 Run it in a clone of the repository, from whose history it takes the release.
 """
 
-import subprocess
 import sys
 import uuid
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from timing import HAC, Rows, data, main, warm
+from timing import HAC, ROOT, Rows, data, main, released_source, warm
 
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.signal import read_signal
 from poremark.formats.speed import Speed
 from poremark.support.parallel import available_cores
-
-ROOT = Path(__file__).resolve().parent.parent
-_RELEASE = "c9982fd"
 
 
 def write_reads(path: Path, samples: int, mean_length: int) -> None:
@@ -33,12 +29,8 @@ def write_reads(path: Path, samples: int, mean_length: int) -> None:
 
 def _compare(samples: int, mean_length: int) -> Rows:
     write_reads(Path("reads.pod5"), samples, mean_length)
-    archive = subprocess.run(
-        ["git", "-C", ROOT, "archive", _RELEASE, "bin", "pyutils"], capture_output=True, check=True
-    )
-    subprocess.run(["tar", "x"], input=archive.stdout, check=True)
     ours = [("This source", ROOT, threads, ("--backend", "integer")) for threads in sorted({1, available_cores()})]
-    for name, source, threads, options in [("Release 0.1", Path.cwd(), available_cores(), ()), *ours]:
+    for name, source, threads, options in [("Release 0.1", released_source(), available_cores(), ()), *ours]:
         program = "env", f"PYTHONPATH={source / 'pyutils'}", sys.executable, ROOT / "benchmarks/free_network.py"
         arguments = (
             data(HAC),
@@ -59,7 +51,7 @@ def _compare(samples: int, mean_length: int) -> Rows:
 
 
 def large() -> Rows:
-    yield from _compare(1_500_000_000, 100_000)
+    yield from _compare(1_000_000_000, 100_000)
 
 
 def small() -> Rows:
@@ -67,7 +59,7 @@ def small() -> Rows:
 
 
 def short_reads() -> Rows:
-    yield from _compare(150_000_000, 5_000)
+    yield from _compare(100_000_000, 5_000)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,9 @@ from poremark.formats.results import Summary, read_summary
 from poremark.support.hardware import cpu_name
 from poremark.support.parallel import available_cores
 
+ROOT = Path(__file__).resolve().parent.parent
+_RELEASE = "c9982fd"
+
 Rows = Iterator[tuple[object, ...]]
 FAST = "model-r941-fast-v3.4/dna_r9.4.1_e8.1_fast@v3.4"
 HAC = "model-r1041-hac-v5.0.0/dna_r10.4.1_e8.2_400bps_hac@v5.0.0"
@@ -37,6 +40,15 @@ def data(path: str) -> Path:
     if "POREMARK_TEST_DATA" not in os.environ:
         sys.exit("Set POREMARK_TEST_DATA to the folder of real test data.")
     return Path(os.environ["POREMARK_TEST_DATA"], path).resolve()
+
+
+def released_source() -> Path:
+    """The scripts and library of release 0.1, from this clone's history."""
+    if not (folder := ROOT / "build" / _RELEASE).exists():
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", _RELEASE, "bin", "pyutils"])
+        folder.mkdir(parents=True)
+        subprocess.run(["tar", "-x", "-C", folder], input=archive, check=True)
+    return folder
 
 
 def timed(*command: object, stdout: Path | None = None) -> Cost:
