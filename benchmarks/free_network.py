@@ -49,6 +49,6 @@ if __name__ == "__main__":
     else:
         from poremark.backends import trials
 
-        trials.open_backend = lambda *_: FreeBackend()  # type: ignore[assignment,return-value]
+        trials.open_backend = lambda *_: FreeBackend()  # type: ignore[assignment]
     del sys.argv[0]
     runpy.run_path(sys.argv[0], run_name="__main__")

@@ -18,17 +18,21 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
-from poremark.backends.gpu import lstm
+from poremark.backends.gpu import byte_lstm, dense, lstm, transformer
 from poremark.backends.gpu.cards import Card
 from poremark.backends.gpu.decoding import decode
 from poremark.backends.gpu.loss import crf_loss
-from poremark.model.layers import FactorisedLstm, Lstm, Recurrent
+from poremark.backends.torch_layers import Modules
+from poremark.model.layers import Convolution, FactorisedLstm, Head, Layer, Lstm, Recurrent, Transformer
 from poremark.training.names import SIZES
 
 # What one thread block may have: a T4; an A10 or an RTX 30 or 40; an H100.
 _SHARED_KIB = {75: 64, 86: 99, 90: 227}
 _STEPS = 2
 _HAC_V6_LAYER = FactorisedLstm(1024, 1024, False, 128)
+_SUP_V5_LAYER = Transformer(512, 512, 8, 2048, 2.45, (127, 128))
+# Each of these batches takes another tile.
+_BATCHES = (4096, 1024, 512, 256, 16)
 
 
 class AbsentCard:
@@ -47,14 +51,28 @@ class AbsentCard:
         return GPUTarget("cuda", self._capability, 32)
 
 
-def call_lstm(spec: Recurrent, tile: lstm.Tile, training: bool) -> None:
-    dtype = torch.bfloat16 if training else torch.float16
-    layer, x = lstm.MODULES[type(spec)](spec).to(dtype), torch.empty(64, _STEPS, spec.insize, dtype=dtype)
-    with patch.object(lstm, "TILES", (tile,)), torch.set_grad_enabled(training):
-        hidden = layer(x)
-    if training:
-        with patch.object(lstm, "TILES", (tile,)):
-            hidden.sum().backward()
+def call_layer(modules: Modules, spec: Layer, batch: int = 64) -> None:
+    with torch.no_grad():
+        modules[type(spec)](spec).half()(torch.empty(batch, _STEPS, spec.insize, dtype=torch.float16))
+
+
+def call_lstm(spec: Recurrent, batch: int) -> None:
+    call_layer(lstm.MODULES, spec, batch)
+    layer = lstm.MODULES[type(spec)](spec).bfloat16()
+    layer(torch.empty(batch, _STEPS, spec.insize, dtype=torch.bfloat16)).sum().backward()
+    if isinstance(spec, Lstm):
+        call_layer({Lstm: lambda spec: byte_lstm.ByteLstm(spec, layer.get_submodule("rnn"), False)}, spec, batch)
+
+
+def call_products(size: str, batches: tuple[int, ...]) -> None:
+    width, state_len = SIZES[size][:2]
+    for spec in [Lstm(width, width, False), *([_HAC_V6_LAYER] if size == "hac" else [])]:
+        for batch in batches:
+            call_lstm(spec, batch)
+    call_layer(dense.MODULES, Convolution(1, 16, 5, 1, "swish"))
+    call_layer(dense.MODULES, Convolution(16, width, 19, 6, "tanh"))
+    call_layer(dense.MODULES, Head(width, 4 ** (state_len + 1), False, False, 1.0, 2.0, (-5.0, 5.0)))
+    call_layer(transformer.MODULES, _SUP_V5_LAYER)
 
 
 def call_crf(state_len: int, bases: int, training_type: torch.dtype) -> None:
@@ -63,28 +81,29 @@ def call_crf(state_len: int, bases: int, training_type: torch.dtype) -> None:
     decode(scores.detach().half(), 2.0)
 
 
-def compile_all(capability: int, sizes: list[str], tiles: tuple[lstm.Tile, ...]) -> Iterator[tuple[str, Any]]:
-    compiled: dict[str, Any] = {}
-    launch = JITFunction.run
+def compile_all(capability: int, sizes: list[str], batches: tuple[int, ...]) -> Iterator[tuple[str, Any]]:
+    compiled: dict[str, tuple[str, Any]] = {}
+    launch, card = JITFunction.run, Card(divmod(capability, 10), 132)
 
     def only_compile(kernel: JITFunction, *arguments: Any, **options: Any) -> None:
         binary = launch(kernel, *arguments, **options | {"warmup": True})
-        rows = f", {options['ROWS']} rows" if "ROWS" in options else ""
-        rows += ", factorised" if options.get("HARD") else ""
-        rows += f", {options['INPUTS']} inputs" if "FIRST" in options else ""
-        compiled[f"{binary.name}{' (training)' if options.get('TRAINING') else ''}{rows}"] = binary
+        tile = [f"{options['ROWS']} by {options['UNITS']}"] if "ROWS" in options else []
+        kinds = [name.lower() for name in ("TRAINING", "HARD") if options.get(name)]
+        compiled[binary.hash] = ", ".join([binary.name, *kinds, *tile]), binary
 
     triton.runtime.driver.set_active(AbsentCard(capability))
-    has_lstm = Card(divmod(capability, 10), 1).has_fast_products
     for size in sizes:
-        width, state_len = SIZES[size][:2]
-        with patch.object(JITFunction, "run", only_compile), torch.device("meta"):
-            call_crf(state_len, 8192 if size == "sup" else 1000, torch.bfloat16 if has_lstm else torch.float32)
-            for tile in tiles if has_lstm else ():
-                for spec in [Lstm(width, width, False), *([_HAC_V6_LAYER] if size == "hac" else [])]:
-                    call_lstm(spec, tile, training=False)
-                    call_lstm(spec, tile, training=True)
-        yield from ((f"{size}: {name}", binary) for name, binary in compiled.items())
+        with (
+            patch.object(JITFunction, "run", only_compile),
+            patch.object(lstm, "card_of", lambda _: card),
+            patch.object(torch, "is_autocast_enabled", lambda _: False),
+            torch.device("meta"),
+        ):
+            training_type = torch.bfloat16 if card.has_fast_products else torch.float32
+            call_crf(SIZES[size].state_len, 8192 if size == "sup" else 1000, training_type)
+            if card.has_fast_products:
+                call_products(size, batches)
+        yield from ((f"{size}: {name}", binary) for name, binary in compiled.values())
         compiled.clear()
 
 
@@ -100,12 +119,12 @@ def registers_and_spill(binary: Any) -> tuple[int, int]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=["fast", "hac", "sup"])
-    parser.add_argument("--quick", action="store_true", help="only hac and the largest tile, for sm_86")
+    parser.add_argument("--quick", action="store_true", help="only hac and the largest tiles, for sm_86")
     arguments = parser.parse_args()
-    sizes, tiles = (["hac"], lstm.TILES[:1]) if arguments.quick else (arguments.sizes, lstm.TILES)
+    sizes, batches = (["hac"], _BATCHES[:1]) if arguments.quick else (arguments.sizes, _BATCHES)
     failures = 0
     for capability in [86] if arguments.quick else _SHARED_KIB:
-        for name, binary in compile_all(capability, sizes, tiles):
+        for name, binary in compile_all(capability, sizes, batches):
             shared, (registers, spilled) = binary.metadata.shared / 1024, registers_and_spill(binary)
             fits = shared <= _SHARED_KIB[capability]
             failures += not fits

@@ -4,6 +4,11 @@ from pathlib import Path
 import pytest
 
 from helpers import ROOT, run
+from poremark.backends.device import driver_cuda_version
+
+if not driver_cuda_version():
+    # Triton reads this as it is first imported, which any test file may cause.
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

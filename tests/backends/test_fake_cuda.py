@@ -56,7 +56,7 @@ def launched(monkeypatch):
     """Stands in for the driver of an A100, and gives the names of the kernels that were launched."""
     from triton.runtime.jit import KernelInterface
 
-    from poremark.backends.gpu import lstm
+    from poremark.backends.gpu import byte_lstm, lstm
 
     names = []
 
@@ -71,7 +71,8 @@ def launched(monkeypatch):
         assert all(one.is_cuda and one.is_contiguous() for one in tensors)
         names.extend(one.kernel.__name__ for one in launches)
 
-    monkeypatch.setattr(lstm, "run_steps", run_steps)
+    for module in (lstm, byte_lstm):
+        monkeypatch.setattr(module, "run_steps", run_steps)
     monkeypatch.setattr(KernelInterface, "__getitem__", launch)
     driver = {
         "get_device_properties": lambda _: SimpleNamespace(major=8, minor=0, multi_processor_count=108),
@@ -98,7 +99,8 @@ MODELS = {name: random_model(name) for name in ("bottleneck", "factorised", "tra
 
 def parts_for(model, training):
     """PyTorch's compiler needs a real card."""
-    return tuple(part for part in fast_parts(model.config.architecture, "cuda", training) if part != "attention")
+    parts = fast_parts(model.config.architecture, "cuda", training)
+    return tuple(part for part in parts if not (training and part == "attention"))
 
 
 def batch(rows):
@@ -113,7 +115,7 @@ def test_a_training_step_never_leaves_the_card(launched, name, tmp_path):
     trainer = Trainer(model, runner, Schedule(1, 3, 1e-3, 1, 1, 0), tmp_path / "checkpoint.pt", "job")
     trainer.step(SimpleNamespace(batch=batch), np.arange(3), 0, 2)
     assert runner.precision == "bfloat16" and all(one.grad.is_cuda for one in runner.network.trained_parameters())
-    assert "_write_posteriors" in launched and ("_backward_step" in launched) == (name != "transformer")
+    assert "_write_posteriors" in launched and ("backward_step" in launched) == (name != "transformer")
 
 
 @pytest.mark.parametrize("name", MODELS)

@@ -15,16 +15,13 @@ from poremark.backends.loss import reference_loss
 from poremark.backends.parts import fast_parts, open_backend, open_training_backend
 from poremark.backends.torch_layers import MODULES
 from poremark.model.architecture import Architecture
-from poremark.model.layers import Convolution, FactorisedLstm, Head, Lstm
+from poremark.model.layers import Convolution, FactorisedLstm, Head, Lstm, Transformer
 from small_models import LAYERS, random_model
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-if DEVICE == "cpu":
-    # Triton reads this as it is imported.
-    os.environ["TRITON_INTERPRET"] = "1"
+DEVICE = "cpu" if os.environ.get("TRITON_INTERPRET") else "cuda"
 pytest.importorskip("triton")
 
-from poremark.backends.gpu import lstm  # noqa: E402
+from poremark.backends.gpu import byte_lstm, dense, lstm, transformer  # noqa: E402
 from poremark.backends.gpu.backend import TritonBackend  # noqa: E402
 from poremark.backends.gpu.decoding import decode  # noqa: E402
 from poremark.backends.gpu.loss import crf_loss  # noqa: E402
@@ -81,9 +78,9 @@ def test_lstm_and_its_gradients(spec, dtype, tolerance):
     compare_lstm(spec, 4, 3, dtype, tolerance)
 
 
-@pytest.mark.parametrize("tile", lstm.TILES, ids=lambda tile: f"{tile.rows} rows")
+@pytest.mark.parametrize("tile", [*lstm.FORWARD_TILES, *lstm.NARROW_TILES], ids=str)
 def test_every_tile_covers_a_batch_and_a_layer_that_it_does_not_divide(monkeypatch, tile):
-    monkeypatch.setattr(lstm, "TILES", (tile,))
+    monkeypatch.setattr(lstm, "FORWARD_TILES" if tile in lstm.FORWARD_TILES else "NARROW_TILES", (tile,))
     compare_lstm(FactorisedLstm(16, tile.units + 8, True, tile.units + 1), 2, tile.rows + 1, torch.float32, 1e-5)
 
 
@@ -108,6 +105,78 @@ def test_lstm_refuses_a_second_backward_pass():
     total.backward(retain_graph=True)
     with pytest.raises(RuntimeError, match="modified by an inplace operation"):
         total.backward()
+
+
+def in_whole_steps(values, unit):
+    return (values / unit).round() * unit
+
+
+@pytest.mark.parametrize(
+    ("width", "batch", "steps"),
+    [(24, 17, 5), *(pytest.param(384, batch, 30, marks=on_a_card) for batch in (3, 300, 700, 2100))],
+)
+def test_byte_lstms_are_the_plain_ones_with_rounded_weights_and_states(width, batch, steps):
+    layers = Convolution(1, 40, 5, 1, "tanh"), Lstm(40, width, True), Lstm(width, width, False)
+    model = random_model("bytes", (*layers, Head(width, 64, False, True, 5.0, STAY)))
+    network = TritonBackend(model, DEVICE, ["int8"], float32=False, training=False).network
+    x = torch.randn(batch, steps, 40).tanh()
+    expected = x.double()
+    for spec, weights in list(model.layers())[1:3]:
+        weights = {name: torch.tensor(values).double() for name, values in weights.items()}
+        both = torch.cat([weights["rnn.weight_ih_l0"], weights["rnn.weight_hh_l0"]], 1)
+        both = in_whole_steps(both, both.abs().amax(1, keepdim=True) / 127)
+        cell, outputs = torch.zeros(batch, width), [torch.zeros(batch, width)]
+        for now in (expected.flip(1) if spec.reverse else expected).unbind(1):
+            sums = in_whole_steps(torch.cat([now, outputs[-1]], 1), 1 / 127) @ both.T
+            admit, keep, candidate, emit = (sums + weights["rnn.bias_ih_l0"] + weights["rnn.bias_hh_l0"]).chunk(4, 1)
+            cell = keep.sigmoid() * cell + admit.sigmoid() * candidate.tanh()
+            outputs.append(emit.sigmoid() * cell.tanh())
+        expected = torch.stack(outputs[:0:-1] if spec.reverse else outputs[1:], 1)
+    # On a card, half precision tips a few of the roundings the other way.
+    for _ in range(2):
+        assert_near([network[2](network[1](x.to(DEVICE)))], [expected], 2e-3 if DEVICE == "cpu" else 3e-2)
+
+
+def test_a_state_is_rounded_to_the_nearest_of_its_levels():
+    x = torch.linspace(-1, 1, 3 * 5 * 70).reshape(3, 5, 70).transpose(0, 1)
+    assert (byte_lstm._as_bytes(x.to(DEVICE)).cpu() - 127 * x).abs().max() <= 0.50001
+
+
+def compare_for_calling(modules, spec, x, tolerance):
+    plain, fast = MODULES[type(spec)](spec).double(), modules[type(spec)](spec)
+    with torch.no_grad():
+        for values in fast.parameters():
+            values.mul_(2).add_(0.02 * torch.randn_like(values))
+        plain.load_state_dict(fast.to(DEVICE, torch.float16).state_dict())
+        assert_near([fast(x.half().to(DEVICE))], [plain(x.half().double())], tolerance)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        Convolution(1, 4, 5, 1, "swish"),
+        Convolution(16, 16, 5, 1, "swish", clamp=(-0.1, 1.5)),
+        Convolution(16, 70, 19, 6, "tanh"),
+        Convolution(3, 130, 9, 2, "swish"),
+        Head(70, 256, True, True, 5.0, STAY),
+        Head(96, 64, False, False, 1.0, STAY, (-1.0, 1.0)),
+    ],
+    ids=str,
+)
+def test_convolutions_and_heads_keep_each_chunk_to_itself(spec):
+    compare_for_calling(dense.MODULES, spec, torch.randn(91, 3, spec.insize).transpose(0, 1), 2e-3)
+
+
+@pytest.mark.parametrize(
+    ("spec", "steps"),
+    [
+        (Transformer(48, 48, 3, 70, 1.41, (7, 8)), 75),
+        (Transformer(32, 32, 1, 16, 0.5, (70, 0), 100.0), 140),
+        pytest.param(Transformer(512, 512, 8, 2048, 2.45, (127, 128)), 1000, marks=on_a_card),
+    ],
+)
+def test_the_transformer_for_calling_keeps_its_window(spec, steps):
+    compare_for_calling(transformer.MODULES, spec, torch.randn(2, steps, spec.size), 4e-3)
 
 
 def random_scores(batch, steps, state_len, spread):
@@ -187,13 +256,13 @@ def test_compiled_transformer_keeps_its_window():
     model, signal = random_model("transformer"), torch.randn(2, 240).numpy()
     # Without a card the graph is traced but not compiled, which would need a C++ compiler and a minute.
     with torch.compiler.set_stance(force_backend="eager" if DEVICE == "cpu" else None):
-        found = TritonBackend(model, DEVICE, ["attention"], float32=False, training=False).scores(signal)
+        found = TritonBackend(model, DEVICE, ["attention"], float32=False, training=True).scores(signal)
     assert_near([found], [open_backend(model, "cpu").scores(signal)], 2e-2)
 
 
 def test_a_batch_is_called_on_the_card_as_on_the_host():
     model, signal = random_model("both", BOTH_LSTMS), torch.randn(3, 12).numpy()
-    decoded = TritonBackend(model, DEVICE, ["lstm", "decode"], float32=False, training=False).start(signal)()
+    decoded = TritonBackend(model, DEVICE, ["lstm", "dense", "decode"], float32=False, training=False).start(signal)()
     assert_decoded_alike(zip(*decoded, strict=True), open_backend(model, "cpu").scores(signal), 2e-2)
 
 
@@ -201,7 +270,9 @@ def test_a_batch_is_called_on_the_card_as_on_the_host():
     ("layers", "capability", "training", "parts"),
     [
         (LAYERS["factorised"], (8, 6), True, ("lstm", "loss", "decode")),
-        (LAYERS["transformer"], (9, 0), False, ("attention", "decode")),
+        (LAYERS["transformer"], (9, 0), False, ("attention", "dense", "decode")),
+        (LAYERS["flat"], (8, 0), False, ("int8", "lstm", "dense", "decode")),
+        (LAYERS["factorised"], (8, 0), False, ("lstm", "dense", "decode")),
         (LAYERS["flat"], (7, 5), False, ("decode",)),
         (LAYERS["flat"], (7, 0), True, ()),
         ((*LAYERS["flat"][:-1], Head(48, 4**7, True, True, 5.0, 2.0)), (8, 0), True, ("lstm",)),
@@ -220,4 +291,4 @@ def test_the_engine_does_not_import_triton():
 def test_kernels_compile_for_a_card_and_fit_its_shared_memory():
     script = Path(__file__).parents[2] / "benchmarks/gpu_compile.py"
     environment = {name: value for name, value in os.environ.items() if name != "TRITON_INTERPRET"}
-    assert run(sys.executable, script, "--quick", env=environment).stdout.count("sm_86") == 14
+    assert run(sys.executable, script, "--quick", env=environment).stdout.count("sm_86") >= 20

@@ -45,8 +45,8 @@ class Runner:
             self._card_thread.submit(self._start_padded, batch).result() if self._card_thread else self._start(batch)
         )
         pieces = [finish() for finish in started]
-        whole = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
-        decoded = Decoded(*(values[: len(batch)] for values in whole))
+        bases, confidence = pieces[0] if len(pieces) == 1 else map(np.concatenate, zip(*pieces, strict=True))
+        decoded = Decoded(bases[: len(batch)], confidence[: len(batch)])
         self._watch(batch, decoded)
         return decoded
 

@@ -166,12 +166,15 @@ class Attention(nn.Module):
         return torch.cat(blocks, 2)
 
     def _rotate(self, x: Tensor) -> Tensor:
-        half = x.shape[-1] // 2
-        frequencies = self.spec.rotary_base ** (-torch.arange(half, device=x.device) / half)
-        angles = torch.arange(x.shape[2], device=x.device)[:, None] * frequencies
+        angles = rotary_angles(x.shape[2], x.shape[-1] // 2, self.spec.rotary_base, x.device)
         cos, sin = angles.cos().to(x.dtype), angles.sin().to(x.dtype)
         first, second = x.chunk(2, -1)
         return torch.cat([first * cos - second * sin, first * sin + second * cos], -1)
+
+
+def rotary_angles(steps: int, pairs: int, base: float, device: torch.device) -> Tensor:
+    """By how much each step turns each pair of a head's features."""
+    return torch.arange(steps, device=device)[:, None] * base ** (-torch.arange(pairs, device=device) / pairs)
 
 
 class GatedFeedForward(nn.Module):

@@ -85,7 +85,8 @@ class PooledComparison:
         ratio = pooled_error_ratio(errors[:, 0] * weights, errors[:, 1] * weights, tail)
         open_errors = np.array([pair.open_errors for pair in pairs], float)
         for whose in np.eye(2) if open_errors.any() else ():
-            ratio = ratio.spanning(pooled_error_ratio(*(errors + np.outer(open_errors, whose)).T, tail))
+            charged = errors + np.outer(open_errors, whose)
+            ratio = ratio.spanning(pooled_error_ratio(charged[:, 0], charged[:, 1], tail))
         gaps = _totals([pair.large_gap_bases for pair in pairs])
         pooled = Pair(
             first=first,

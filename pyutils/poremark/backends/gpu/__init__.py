@@ -3,12 +3,12 @@
 from importlib.util import find_spec
 
 from poremark.model.architecture import Architecture
-from poremark.model.layers import FactorisedLstm, Lstm, Transformer
+from poremark.model.layers import Convolution, Layer, Lstm, Recurrent, Transformer
 
 _OLDEST_CARD = (7, 5)
 # One thread block holds all of a step's scores in its registers.
 _MAX_STATE_LEN = 5
-_FLEX_ATTENTION_HEAD_SIZES = (16, 32, 64, 128)
+_HEAD_SIZES = (16, 32, 64, 128)
 
 
 def fast_parts(architecture: Architecture, device: str, training: bool) -> tuple[str, ...]:
@@ -19,12 +19,25 @@ def fast_parts(architecture: Architecture, device: str, training: bool) -> tuple
     card = card_of(torch.device(device))
     if not find_spec("triton") or card.capability < _OLDEST_CARD:
         return ()
-    head_sizes = [layer.size // layer.heads for layer in architecture.all_of(Transformer)]
-    lattice_fits = architecture.head.state_len <= _MAX_STATE_LEN
-    suits = {
-        "attention": card.has_fast_products and any(size in _FLEX_ATTENTION_HEAD_SIZES for size in head_sizes),
-        "lstm": card.has_fast_products and any(isinstance(one, Lstm | FactorisedLstm) for one in architecture.layers),
-        "loss": lattice_fits and training,
-        "decode": lattice_fits,
+    head_sizes = {layer.size // layer.heads for layer in architecture.all_of(Transformer)}
+    products = {
+        "int8": not training and byte_lstms(architecture),
+        "attention": head_sizes and head_sizes.issubset(_HEAD_SIZES),
+        "lstm": architecture.all_of(Recurrent),
+        "dense": not training,
     }
-    return tuple(part for part, suited in suits.items() if suited)
+    lattice = ("loss", "decode") if training else ("decode",)
+    return (
+        *(part for part, suited in products.items() if suited and card.has_fast_products),
+        *(lattice if architecture.head.state_len <= _MAX_STATE_LEN else ()),
+    )
+
+
+def byte_lstms(architecture: Architecture) -> list[int]:
+    """The places of the LSTMs whose inputs lie between -1 and 1, so that one scale serves for all of them."""
+    layers = architecture.layers
+    return [place for place, layer in enumerate(layers) if isinstance(layer, Lstm) and _is_bounded(layers[place - 1])]
+
+
+def _is_bounded(layer: Layer) -> bool:
+    return isinstance(layer, Recurrent) or (isinstance(layer, Convolution) and layer.activation == "tanh")

@@ -5,11 +5,13 @@ from collections.abc import Callable, Collection
 import torch
 from torch import Tensor
 
-from poremark.backends.gpu import lstm
+from poremark.backends.gpu import byte_lstms, dense, lstm, transformer
+from poremark.backends.gpu.byte_lstm import use_bytes
 from poremark.backends.gpu.decoding import decode
 from poremark.backends.gpu.loss import crf_loss
 from poremark.backends.interface import Decoded, Signal
 from poremark.backends.torch_backend import TorchBackend
+from poremark.backends.torch_layers import Modules
 from poremark.model.model import Model
 
 _LARGEST_BATCH = 4096
@@ -17,13 +19,10 @@ _LARGEST_BATCH = 4096
 
 class TritonBackend(TorchBackend):
     def __init__(self, model: Model, device: str, parts: Collection[str], float32: bool, training: bool) -> None:
-        faster = dict(lstm.MODULES) if "lstm" in parts else {}
-        if "attention" in parts:
-            # Importing PyTorch's compiler takes seconds, which LSTM models need not wait.
-            from poremark.backends.gpu import transformer
-
-            faster |= transformer.MODULES
-        super().__init__(model, device, float32, training, faster)
+        super().__init__(model, device, float32, training, _faster_modules(parts, training))
+        if "int8" in parts:
+            use_bytes(self.network, self.architecture, byte_lstms(self.architecture))
+            self.precision = "int8"
         self._parts, self._streams = parts, torch.get_device_module(self.device)
         self._uploads = self._streams.Stream(self.device)
 
@@ -64,3 +63,13 @@ class TritonBackend(TorchBackend):
         if values.is_cuda:
             values.record_stream(torch.cuda.current_stream(self.device))
         return values
+
+
+def _faster_modules(parts: Collection[str], training: bool) -> Modules:
+    modules = {"lstm": lstm.MODULES, "dense": dense.MODULES, "attention": transformer.MODULES}
+    if training and "attention" in parts:
+        # Importing PyTorch's compiler takes seconds, which nothing else need wait.
+        from poremark.backends.gpu import compiled_transformer
+
+        modules["attention"] = compiled_transformer.MODULES
+    return {kind: module for part in parts for kind, module in modules.get(part, {}).items()}

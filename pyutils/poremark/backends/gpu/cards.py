@@ -15,9 +15,14 @@ class Card(NamedTuple):
         """Triton leaves the tensor cores of cards before Ampere idle, so cuDNN and cuBLAS do better there."""
         return self.capability >= (8, 0)
 
+    @property
+    def overlaps_kernels(self) -> bool:
+        """From Hopper on, a kernel can start before the one that it depends on has ended."""
+        return self.capability >= (9, 0)
+
 
 # Triton's interpreter runs every kernel, one program at a time.
-_INTERPRETER = Card((9, 0), 1)
+_INTERPRETER = Card((8, 0), 1)
 
 
 @cache

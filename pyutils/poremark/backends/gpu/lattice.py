@@ -11,11 +11,13 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+_LANES_TO_A_WARP = 256
+
 
 def launch_per_chunk(kernel: Any, scores: Tensor, *arguments: Any, lanes: int = 0, **constants: int) -> None:
     """Call `kernel(scores, chunk stride, step stride, steps, *arguments)` with enough warps for `lanes` values."""
     assert scores.stride(2) == 1
-    warps = min(max((lanes or scores.shape[2]) // 256, 1), 8)
+    warps = min(max((lanes or scores.shape[2]) // _LANES_TO_A_WARP, 1), 8)
     with torch.cuda.device_of(scores):
         kernel[(len(scores),)](scores, *scores.stride()[:2], scores.shape[1], *arguments, **constants, num_warps=warps)
 

@@ -12,14 +12,30 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
 _ALIGNMENT = tl.constexpr(16)
-_MAX_GRAPHS = 64
+_MAX_GRAPHS = 256
+# PyTorch hands out each priority's few streams in turn, so this keeps a capture off those that other threads use.
+_CAPTURE_PRIORITY = -1
 
 
 @triton.jit
 def tensor_at(table: tl.tensor, index: tl.constexpr, dtype: tl.constexpr) -> tl.tensor:
     return tl.multiple_of(tl.load(table + index).to(tl.pointer_type(dtype)), _ALIGNMENT)
+
+
+@triton.jit
+def let_next_step_start(OVERLAP: tl.constexpr) -> None:
+    if OVERLAP:
+        gdc_launch_dependents()
+
+
+@triton.jit
+def wait_for_last_step(OVERLAP: tl.constexpr) -> None:
+    """Until here, a kernel must touch nothing that an earlier step writes, and write nothing."""
+    if OVERLAP:
+        gdc_wait()
 
 
 def addressable(tensor: Tensor) -> Tensor:
@@ -55,21 +71,28 @@ class _Steps:
             with torch.inference_mode(False):
                 self._table = torch.empty(len(tensors), dtype=torch.int64, device=self._device)
         self._table.copy_(addresses, non_blocking=True)
-        if self._graph:
+        # The first step compiles and loads the kernels, which must not happen during a capture.
+        self._launch(self._times[:1])
+        if on_card and len(self._times) > 1:
+            self._graph = self._graph or self._capture(self._times[1:])
             self._graph.replay()
-            return
-        # This run also compiles and loads the kernel, which must not happen during a capture.
-        self._launch_all()
-        if on_card:
-            graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, stream=torch.cuda.Stream(), capture_error_mode="thread_local"):
-                self._launch_all()
-            self._graph = graph
+        else:
+            self._launch(self._times[1:])
 
-    def _launch_all(self) -> None:
-        for t in self._times:
-            for kernel, grid, arguments in self._launches:
-                kernel[grid](self._table, t, **dict(arguments))
+    def _capture(self, times: range) -> torch.cuda.CUDAGraph:
+        # `torch.cuda.graph` would also wait for the card and give back all its cached memory.
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.stream(torch.cuda.Stream(priority=_CAPTURE_PRIORITY)):
+            graph.capture_begin(capture_error_mode="thread_local")
+            self._launch(times)
+            graph.capture_end()
+        return graph
+
+    def _launch(self, times: range) -> None:
+        launches = [(kernel[grid], dict(arguments)) for kernel, grid, arguments in self._launches]
+        for t in times:
+            for launch, arguments in launches:
+                launch(self._table, t, **arguments)
 
 
 _steps = lru_cache(_MAX_GRAPHS)(_Steps)
