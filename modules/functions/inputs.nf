@@ -35,15 +35,24 @@ def listSignal(addresses) {
     }
 }
 
-// Those at one address. Given a barcode's folder names, only those in the first that has any.
-def signalFiles(listed, address, subfolders) {
+// The folders of signal at one address that each of a barcode's names picks out, for the names that pick out any.
+def barcodeFolders(listed, address, subfolders) {
     def root = pathAt(address)
-    def picked = subfolders?.collect { subfolder ->
-        // The address may itself be a barcode's folder. An alias such as `1` could name any folder above it by chance.
+    def picked = subfolders.collect { subfolder ->
+        // The address may itself be a barcode's folder. An alias could name any folder above it by chance.
         def above = subfolder == subfolders.last() ? [root.name, root.parent?.name] : []
-        listed[address].findAll { names, _paths -> (names + above).any { name -> subfolder.equalsIgnoreCase(name) } }
+        listed[address].findAll { names, _paths ->
+            // Old runs number their folders, so a number is an alias only where MinKNOW puts one.
+            subfolder.isInteger() ? "/${root.name}/${names.join('/')}/" =~ "/(pod5|(pod5|fast5)_[a-z]+)/${subfolder}/" : (names + above).any { name -> subfolder.equalsIgnoreCase(name) }
+        }
     }
-    return (subfolders ? picked.find() ?: [:] : listed[address]).values().collectMany { paths -> paths }.sort { path -> path.toString() }
+    return picked.findAll().unique()
+}
+
+// The signal files at one address, or only those of a barcode, given its folder names.
+def signalFiles(listed, address, subfolders) {
+    def folders = subfolders ? barcodeFolders(listed, address, subfolders).find() ?: [:] : listed[address]
+    return folders.values().collectMany { paths -> paths }.sort { path -> path.toString() }
 }
 
 def describeProblem(expected, listed) {
@@ -56,6 +65,9 @@ def describeProblem(expected, listed) {
     }
     if (path.scheme == 'file' && path.isFile() && !path.size()) {
         return 'is empty'
+    }
+    if (expected.subfolder && barcodeFolders(listed, expected.path, expected.subfolder).size() > 1) {
+        return "has folders named both ${expected.subfolder.join(' and ')}, which may be two samples; write the barcode in full, or give the alias's folder as the signal, with no barcode"
     }
     def staged = expected.kind == 'signal' ? signalFiles(listed, expected.path, expected.subfolder) : [path]
     if (!staged) {

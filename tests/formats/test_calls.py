@@ -50,6 +50,31 @@ def test_no_file_of_reads_in_a_folder_is_passed_over(tmp_path, caplog):
     assert [record.getMessage().split(":")[0] for record in caplog.records] == [str(tmp_path / "more.tar.gz")]
 
 
+def test_a_genome_among_reads_is_no_read_but_fasta_reads_are(tmp_path, caplog):
+    first, second, third = (dict(list(READS.items())[number::3]) for number in range(3))
+    write_fasta(tmp_path / "a.fasta", first | second)
+    write(tmp_path / "a.fastq", first)
+    write_fasta(tmp_path / "more.txt", third)
+    (tmp_path / "flye").mkdir()
+    genome = write_fasta(tmp_path / "flye/assembly.fasta", {"contig_1": "ACGT" * 100})
+    assert found(tmp_path) == READS
+    assert f"{genome}: passed over as a genome" in caplog.text
+    assert {call.name for call in read_calls([tmp_path]) if call.qualities is not None} == first.keys()
+    assert list(found(genome.parent)) == ["contig_1"]
+
+
+@pytest.mark.parametrize("trimmed", ["a.fastq", "z.fastq"])
+def test_reads_beside_their_trimmed_versions_are_refused_but_a_copy_of_split_reads_is_not(tmp_path, trimmed):
+    write(tmp_path / "m.fastq", READS)
+    write(tmp_path / trimmed, {f"{name}_11-50": bases[10:50] for name, bases in READS.items()})
+    with pytest.raises(InputError, match="under another name"):
+        found(tmp_path)
+    parts = READS | {f"{name}_2": "ACGT" for name in READS}
+    for name in ("m.fastq", trimmed):
+        write(tmp_path / name, parts)
+    assert found(tmp_path) == parts
+
+
 @pytest.mark.parametrize("lost", [38, 100])
 def test_a_cram_that_is_cut_short_is_refused(tmp_path, lost):
     write(tmp_path / "a.cram", READS, "wc")
@@ -72,6 +97,8 @@ def test_a_cram_that_is_cut_short_is_refused(tmp_path, lost):
         f"ERR3152364.1 {ID}/1",
         f"SRR8494940.17.1 {ID}_Basecall_1D_template",
         f"{OTHER}_1 parent_read_id={ID}",
+        f"CRR302668.4 {ID}",
+        f'ch1_read7_strand.fast5  {{ "filename" : "ch1_read7_strand.fast5", "uuid" : "{ID}", "nblock" : 9 }}',
         ID.upper(),
     ],
 )

@@ -97,7 +97,14 @@ def test_calls_and_assemblies_alone_under_the_strict_parser(data, pipeline, tmp_
 
 def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
     (tmp_path / "empty.fa").touch()
-    (tmp_path / "samples.csv").write_text("sample,reference,signal\na,absent.fa,.\nb,empty.fa,nowhere\nc,a[1].fa,.\n")
+    for folder in ("old/fast5/1", "new/pod5_pass/1", "new/pod5_pass/barcode01", "new/pod5_pass/2"):
+        (tmp_path / "runs" / folder).mkdir(parents=True)
+        (tmp_path / "runs" / folder / "reads.pod5").write_text("signal")
+    (tmp_path / "none").mkdir()
+    (tmp_path / "samples.csv").write_text(
+        "sample,reference,signal,barcode\na,absent.fa,none\nb,empty.fa,nowhere\nc,a[1].fa,none\n"
+        "numbered_folder,,runs/old,1\nalias_or_barcode,,runs/new,1\nalias,,runs/new,2\n"
+    )
     (tmp_path / "a[1].fa").write_text(">Bash would take this name for a1.fa\nACGT\n")
     wrong = "--min-aligned-lenght", "5", "--max_cpus", "all", "--max_time", "soon", "--consensus_max_depth", "3"
     (tmp_path / "results/calls").mkdir(parents=True)
@@ -119,7 +126,9 @@ def test_every_problem_is_reported_before_any_work(pipeline, tmp_path):
         "asm/*.fa does not exist",
         f"the results would replace the input {mine}",
         "calls.csv: ignored the column 'remark'",
-        "13 problems",
+        "old has no signal in a folder named 1 or barcode01",
+        "new has folders named both 1 and barcode01",
+        "15 problems",
     ]:
         assert expected in result.log
     assert len(result.tasks) == 1 and sorted(path.name for path in result.results.iterdir()) == [

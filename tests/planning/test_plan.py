@@ -116,7 +116,7 @@ def test_one_sample_needs_no_sheets(tmp_path):
         "models": "dna_r9.4.1_e8_hac@v3.3, m/mine",
         "train": "false",
     }
-    found = plan(tmp_path, params, ["/c/fast/out.bam", "/c/sup/out.bam"])
+    found = plan(tmp_path, params, ["/c/fast/out.bam", "/c/sup/out.bam", "/c/sup/out.bam.bai"])
     assert (found["problems"], found["groups"], found["samples"][0]["name"]) == ([], [], "lambda")
     assert [job["name"] for job in found["calls"] + found["basecallers"]] == [
         "fast",

@@ -106,3 +106,11 @@ def test_calls_that_state_no_barcode_are_not_all_given_to_one(tmp_path):
     (tmp_path / "calls.fastq").write_text(calls((None, "")))
     with pytest.raises(InputError, match="states no barcodes"):
         chosen(tmp_path / "calls.fastq", "barcode01", tmp_path)
+
+
+@pytest.mark.parametrize("name", ["barcode01-02.fastq", "barcode01_and_02.fastq"])
+def test_joined_files_that_are_named_after_their_first_barcode_are_still_divided(tmp_path, name):
+    reads = {barcode: [f"{barcode}_read{number:03d}" for number in range(100)] for barcode in SAMPLES}
+    records = (f"@{read} barcode={barcode}\nACGT\n+\n5555\n" for barcode in reads for read in reads[barcode])
+    (tmp_path / name).write_text("".join(records))
+    assert {barcode: chosen(tmp_path / name, barcode, tmp_path) for barcode in reads} == reads

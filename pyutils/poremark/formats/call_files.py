@@ -8,15 +8,17 @@ from pathlib import Path
 import pysam
 from xopen import xopen
 
-from poremark.formats.discovery import find_files, format_suffix
+from poremark.formats.discovery import SIDE_FILE_SUFFIXES, find_files, format_suffix, is_side_file
+from poremark.formats.read_names import UUID
 from poremark.support.errors import InputError, reading, warn_once
 
 _ALIGNMENT_SUFFIXES = (".bam", ".ubam", ".sam", ".cram")
 _FASTA_SUFFIXES = (".fasta", ".fa", ".fna")
 _SUFFIXES = (*_ALIGNMENT_SUFFIXES, *_FASTA_SUFFIXES, ".fastq", ".fq")
-_NEVER_CALLS = (".pod5", ".fast5", ".slow5", ".blow5", ".bai", ".csi", ".crai", ".fai", ".gzi", ".dict", ".md5")
+_NEVER_CALLS = (".pod5", ".fast5", ".slow5", ".blow5", *SIDE_FILE_SUFFIXES)
 _ALIGNMENT_START = re.compile(rb"BAM\x01|CRAM|@(HD|SQ|RG|PG|CO)\t")
-_TEXT_START = re.compile(rb"@\S.*\n[ACGTUNacgtun]{20}")
+_TEXT_START = re.compile(rf"@\S.*\n([ACGTUNacgtun]{{20}}|[ACGTUN]*\r?\n\+)|>.*{UUID}".encode())
+_GENOME_START = re.compile(rf">(?!.*{UUID})".encode())
 _MAY_HIDE_READS = re.compile(r"\.(sra|tar(\.\w+)?|tgz|7z|rar|lz4|spring|fas|fsa|f(ast)?q\.\w+)$|(?<!fastqc)\.zip$")
 MINKNOW_FOLDER = re.compile(r"(bam|fastq)_(pass|fail)(_\w+)?")
 # htslib would print its own lines beside the one that names the file.
@@ -42,17 +44,26 @@ def is_alignment_file(path: Path) -> bool:
 
 def find_call_files(paths: Iterable[Path]) -> list[Path]:
     """The named files, and the calls below the named folders. It warns of any other file that may hold reads."""
+    paths = list(paths)
+    files = find_files(paths, _is_call_file_or_warn, "FASTQ, FASTA, BAM or CRAM")
+    return _without_genomes(files, named=set(paths))
 
-    def wanted(path: Path) -> bool:
-        if format_suffix(path) in _FASTA_SUFFIXES and _is_minknow_run(path.parent):
-            warn_once(f"{path}: passed over, because MinKNOW writes no reads as FASTA.")
-            return False
-        is_calls = is_call_file(path)
-        if not is_calls and _MAY_HIDE_READS.search(path.name.lower()) and path.suffix.lower() not in _NEVER_CALLS:
-            warn_once(f"{path}: passed over; if it holds reads, unpack it or name it .fastq, .fasta or .bam.")
-        return is_calls
 
-    return find_files(paths, wanted, "FASTQ, FASTA, BAM or CRAM")
+def _is_call_file_or_warn(path: Path) -> bool:
+    is_calls = is_call_file(path)
+    if not is_calls and _MAY_HIDE_READS.search(path.name.lower()) and not is_side_file(path):
+        warn_once(f"{path}: passed over; if it holds reads, unpack it or name it .fastq, .fasta or .bam.")
+    return is_calls
+
+
+def _without_genomes(files: list[Path], named: set[Path]) -> list[Path]:
+    """A reference or assembly often lies in a folder of reads. Among FASTQ or BAM, FASTA needs read IDs to count."""
+    fasta = {path for path in files if format_suffix(path) in _FASTA_SUFFIXES}
+    genomes = {path for path in fasta - named if len(fasta) < len(files) and _GENOME_START.match(_start_of(path))}
+    for path in sorted(genomes):
+        warn_once(f"{path}: passed over as a genome, because it is FASTA without read IDs.")
+    # Of a read's two copies the first is kept, and only the other formats have qualities.
+    return sorted((path for path in files if path not in genomes), key=fasta.__contains__)
 
 
 @contextmanager
@@ -86,7 +97,3 @@ def _start_of(path: Path) -> bytes:
         with suppress(Exception), xopen(path, "rb", threads=0) as file:
             return file.read(4096)
     return b""
-
-
-def _is_minknow_run(folder: Path) -> bool:
-    return any((folder / name).is_dir() for name in ("bam_pass", "fastq_pass"))

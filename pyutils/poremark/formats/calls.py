@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from poremark.formats.barcode_tags import BarcodeTags, StatedBarcode, barcode_na
 from poremark.formats.call_files import find_call_files, is_alignment_file, open_alignments
 from poremark.formats.read_names import UUID, read_id_in, sequencer_name
 from poremark.formats.text import fastq_records, read_records
-from poremark.support.disk_store import SeenReads
+from poremark.support.disk_store import DiskStore, SeenReads
 from poremark.support.errors import InputError, reading, require_file, warn_once
 
 MAX_READ_BASES = 50_000_000
@@ -87,16 +87,38 @@ class Tally:
             warn_once(f"{self.empty_files:,} of the files of calls hold no reads.")
 
 
+class _ReadVersions:
+    """Keeps a read from counting twice because one file has it whole, and another has what a trimmer made of it."""
+
+    def __init__(self, files: Sequence[Path], seen: SeenReads) -> None:
+        self._has_several_files, self._seen = len(files) > 1, seen
+        self._renamed_in: DiskStore[str] = DiskStore()
+
+    def require_one(self, call: Call, path: Path) -> None:
+        if not self._has_several_files or call.read_id not in call.name:
+            return
+        if call.name == call.read_id:
+            other = self._renamed_in.get(call.name) if self._renamed_in else None
+        else:
+            self._renamed_in.add(call.read_id, str(path))
+            other = self._seen.file_of(call.read_id)
+        # A copy of a whole file, with both a read and its further parts, is no second version.
+        if other and str(other) != str(path) and call.name not in self._seen.reads:
+            raise InputError(f"{path}: read {call.read_id} is also in {other} under another name; give each read once")
+
+
 def read_calls(paths: Iterable[Path], with_moves: bool = False, tally: Tally | None = None) -> Iterator[Call]:
     """Every read once, as it was sequenced, even where MinKNOW has written it both as BAM and as FASTQ.
 
     Copies, empty files and a few odd records are left out and counted. Many odd records, or no read, are an error.
     """
     files, tally, seen = find_call_files(paths), tally or Tally(), SeenReads()
+    versions = _ReadVersions(files, seen)
     for path in files:
         records_before = tally.records
         for call in _usable_calls(path, with_moves, tally) if path.stat().st_size else ():
             try:
+                versions.require_one(call, path)
                 is_new = seen.is_new(call.name, path, zlib.crc32(call.sequence.encode()))
             except InputError as error:
                 tally.count_odd(str(error))

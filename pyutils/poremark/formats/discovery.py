@@ -7,6 +7,7 @@ from pathlib import Path
 from poremark.support.errors import InputError
 
 COMPRESSION_SUFFIXES = (".gz", ".bgz", ".bz2", ".xz", ".zst")
+SIDE_FILE_SUFFIXES = (".bai", ".csi", ".crai", ".fai", ".gzi", ".mmi", ".dict", ".md5")
 
 
 def format_suffix(path: Path) -> str:
@@ -17,6 +18,11 @@ def format_suffix(path: Path) -> str:
 def bare_name(path: Path) -> str:
     """The name of a file without its format and compression extensions."""
     return Path(path.stem).stem if path.suffix.lower() in COMPRESSION_SUFFIXES else path.absolute().stem
+
+
+def is_side_file(path: Path) -> bool:
+    """Whether it is an index or a checksum, which a pattern for the files beside it may also match."""
+    return path.suffix.lower() in SIDE_FILE_SUFFIXES
 
 
 def find_files(paths: Iterable[Path], wanted: Callable[[Path], bool], kind: str) -> list[Path]:

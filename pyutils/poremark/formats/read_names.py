@@ -6,14 +6,16 @@ import uuid
 UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _PLAIN = re.compile(UUID)
 _WITHIN = re.compile(f"{UUID}(?:;{UUID})?", re.IGNORECASE)
-# SRA, ENA and DDBJ number a run's reads, and move the old name to the second word.
-_ARCHIVED = re.compile(rf"[SED]RR\d+(?:\.\d+)+(?:/1)?\s+(\S*{UUID}\S*)")
+# SRA, ENA, DDBJ and GSA number a run's reads, and move the old name to the second word.
+_ARCHIVED = re.compile(rf"[SEDC]RR\d+(?:\.\d+)+(?:/1)?\s+(\S*{UUID}\S*)")
+# Scrappie and Flappie can name a read after its FAST5 file, and then give its ID in JSON.
+_IN_JSON = re.compile(rf'\S+\s+\{{.*"uuid" *: *"({UUID})"')
 
 
 def sequencer_name(title: str) -> str:
-    """The name in a FASTQ or FASTA title: its first word, unless a public archive has renumbered the read."""
-    archived = _ARCHIVED.match(title)
-    return archived[1].removesuffix("/1") if archived else title.split(maxsplit=1)[0]
+    """The name in a FASTQ or FASTA title: its first word, unless a tool or archive put the read's ID later."""
+    moved = _ARCHIVED.match(title) or _IN_JSON.match(title)
+    return moved[1].removesuffix("/1") if moved else title.split(maxsplit=1)[0]
 
 
 def read_id_in(name: str) -> str:

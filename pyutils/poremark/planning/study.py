@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from poremark.formats.discovery import bare_name
+from poremark.formats.discovery import bare_name, is_side_file
 from poremark.planning.problems import Origin, Problems
 from poremark.planning.request import Request
 from poremark.planning.rows import ENGINE, BasecallerRow, CallsRow, Row, SampleRow, read_rows
@@ -59,7 +59,7 @@ def read_study(settings: Settings, request: Request, sheets: Mapping[str, Path],
         cells = {column: getattr(settings, column) for column in _SAMPLE_COLUMNS}
         study.samples.extend(typed(SampleRow, {}, sample=sample, **cells))
         for parameter, column in _PATTERN_COLUMNS.items():
-            matches = request.matches.get(parameter, [])
+            matches = [path for path in request.matches.get(parameter, []) if not is_side_file(Path(path))]
             if getattr(settings, parameter) and not matches:
                 problems.add(f"--{parameter}", f"{getattr(settings, parameter)} matches no file")
             for path, name in zip(matches, _distinct_names(matches), strict=True):

@@ -11,7 +11,8 @@ from poremark.formats.barcode_tags import UNCLASSIFIED, StatedBarcode, barcode_n
 from poremark.formats.call_files import MINKNOW_FOLDER, find_call_files, is_alignment_file, open_alignments
 from poremark.formats.call_filter import filter_alignments, filter_text
 from poremark.formats.calls import barcode_in_record, barcode_in_title, read_group_barcodes, text_records
-from poremark.reads.stated_barcodes import BarcodeRequests, barcode_in_path, completed
+from poremark.formats.discovery import bare_name
+from poremark.reads.stated_barcodes import BARCODE_IN_A_NAME, BarcodeRequests, barcode_in_path, completed
 from poremark.support.errors import InputError
 from poremark.support.outputs import atomic_folder
 from poremark.support.progress import track
@@ -51,7 +52,7 @@ class _SortedFiles:
 
     def barcode_of(self, path: Path) -> StatedBarcode | None:
         by_path, folder = barcode_in_path(path), path.absolute().parent
-        if not any(by_path):
+        if not any(by_path) or not _holds_one_barcode(path):
             return None
         if folder in self._by_folder:
             return self._by_folder[folder]
@@ -63,6 +64,16 @@ class _SortedFiles:
         if MINKNOW_FOLDER.fullmatch(folder.parent.name):
             self._by_folder[folder] = stated
         return stated
+
+
+def _holds_one_barcode(path: Path) -> bool:
+    """Whether it is placed or named as a demultiplexer would do it. `barcode01-12.fastq` is several files joined."""
+    folder = path.absolute().parent
+    return bool(
+        MINKNOW_FOLDER.fullmatch(folder.parent.name)
+        or BARCODE_IN_A_NAME.fullmatch(folder.name)
+        or BARCODE_IN_A_NAME.fullmatch(bare_name(path).rpartition("_")[2])
+    )
 
 
 def _first_barcodes(path: Path) -> list[StatedBarcode]:

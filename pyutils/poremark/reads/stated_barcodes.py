@@ -20,7 +20,7 @@ from poremark.support.progress import track
 
 # Deepbinner's table, MinKNOW's and Dorado's summaries, and poremark's own table.
 _BARCODE_COLUMNS = ("barcode_call", "barcode_arrangement", "barcode")
-_IN_A_NAME = re.compile(r"(?<![a-z0-9])(barcode\d+|unclassified)(?![a-z0-9])", re.IGNORECASE)
+BARCODE_IN_A_NAME = re.compile(r"(?<![a-z0-9])(barcode\d+|unclassified)(?![a-z0-9])", re.IGNORECASE)
 _DISPUTED = ""
 
 
@@ -81,11 +81,11 @@ def stated_barcodes(paths: Sequence[Path], requests: Collection[str] = ()) -> It
 def barcode_in_path(path: Path) -> StatedBarcode:
     """What a file's folder or name says of all its reads. MinKNOW names a barcode's folder by its alias."""
     folder = path.absolute().parent
-    if _IN_A_NAME.fullmatch(folder.name):
+    if BARCODE_IN_A_NAME.fullmatch(folder.name):
         return StatedBarcode(barcode_name(folder.name))
     if MINKNOW_FOLDER.fullmatch(folder.parent.name):
         return StatedBarcode(alias=folder.name)
-    names = set(map(barcode_name, _IN_A_NAME.findall(path.name)))
+    names = set(map(barcode_name, BARCODE_IN_A_NAME.findall(path.name)))
     return StatedBarcode(names.pop() if len(names) == 1 else None)
 
 

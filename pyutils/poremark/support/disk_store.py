@@ -77,18 +77,25 @@ class SeenReads:
         self.reads: DiskStore[int] = DiskStore()
         self.copies = 0
         self._files: dict[object, int] = {}
+        self._files_in_order: list[object] = []
 
     def is_new(self, name: str, file: object, checksum: int) -> bool:
         """False for a copy: a read whose name and 32-bit checksum were met before. Refuses a name that is reused."""
-        number = self._files.setdefault(file, len(self._files))
+        if (number := self._files.setdefault(file, len(self._files))) == len(self._files_in_order):
+            self._files_in_order.append(file)
         if (earlier := self.reads.add(name, number << 32 | checksum)) is None:
             return True
         earlier_number, earlier_checksum = divmod(earlier, 1 << 32)
         if earlier_checksum != checksum:
-            where = "twice in it" if earlier_number == number else f"also in {list(self._files)[earlier_number]}"
+            where = "twice in it" if earlier_number == number else f"also in {self._files_in_order[earlier_number]}"
             raise InputError(f"{file}: read {name} is {where}, and the two differ; give each read once")
         self.copies += 1
         return False
+
+    def file_of(self, name: str) -> object | None:
+        """The file in which the read was first met, if it was."""
+        earlier = self.reads.get(name)
+        return None if earlier is None else self._files_in_order[earlier >> 32]
 
     def add(self, name: str, file: object) -> None:
         """Refuses any read that was met before."""
