@@ -38,7 +38,7 @@ def read_annotation(path: Path, lengths: Mapping[str, int]) -> GeneSet:
 
 
 def genbank_genes(path: Path, lengths: Mapping[str, int]) -> GeneSet:
-    """A sequence file of another format has none."""
+    """The protein-coding genes of a GenBank file. A sequence file of another format has none."""
     return GeneSet("genbank", path.name, [_placed(gene, path, lengths) for gene in _longest_isoforms(_cds_of(path))])
 
 

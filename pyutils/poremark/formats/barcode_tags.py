@@ -23,7 +23,7 @@ class BarcodeTags(NamedTuple):
 
 
 class StatedBarcode(NamedTuple):
-    """`barcode` is such as `barcode01` or `unclassified`; where only a read group's `BC` names it, it is its bases."""
+    """A read's barcode and its alias. The barcode is a name such as `barcode01`, or bases if only those are stated."""
 
     barcode: str | None = None
     alias: str | None = None
@@ -31,7 +31,7 @@ class StatedBarcode(NamedTuple):
 
 @lru_cache(maxsize=10_000)
 def barcode_name(text: str) -> str:
-    """For what is known to be a barcode: `1`, `BC01`, `nb1` and `SQK-NBD114-24_barcode01` are all `barcode01`."""
+    """The usual name of a barcode: `1`, `BC01`, `nb1` and `SQK-NBD114-24_barcode01` are all `barcode01`."""
     number = re.fullmatch(
         r"(?:.*_(?=barcode))?(?:barcode|bc|nb|rb|rbk)?[ _-]?0*([0-9]{1,3})(?:a|\.0)?", text.strip(), re.IGNORECASE
     )

@@ -12,7 +12,7 @@ from poremark.formats.calls import text_records
 
 
 def filter_alignments(path: Path, target: Path, keep: Callable[[pysam.AlignedSegment], bool]) -> None:
-    """Writes `TARGET.bam`, unless no record is kept."""
+    """Copy the chosen records of a SAM, BAM or CRAM file to `TARGET.bam`. If there are none, no file is left."""
     target, kept = target.with_name(f"{target.name}.bam"), 0
     with (
         open_alignments(path) as source,
@@ -26,7 +26,7 @@ def filter_alignments(path: Path, target: Path, keep: Callable[[pysam.AlignedSeg
 
 
 def filter_text(path: Path, target: Path, keep: Callable[[str], bool]) -> None:
-    """Chooses by title, and writes `TARGET.fastq.gz` or `TARGET.fasta.gz`, unless no record is kept."""
+    """Copy the records with chosen titles to `TARGET.fastq.gz` or `TARGET.fasta.gz`, if there are any."""
     records = (record for record in text_records(path) if keep(record[0]))
     if first := next(records, None):
         suffix = "fasta" if first[2] is None else "fastq"

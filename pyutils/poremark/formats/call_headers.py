@@ -25,7 +25,10 @@ _BASECALLING_STEP = re.compile(r"(basecaller|duplex|minknow|guppy\w*|poremark|sl
 
 @dataclass(frozen=True)
 class CallOrigin:
-    """None is for what the calls do not state. Where they state several, as merged runs do, commas join them."""
+    """What made a set of calls.
+
+    None is for what the calls do not state. Where they state several, as merged runs do, commas join them.
+    """
 
     tool: str | None = None
     version: str | None = None

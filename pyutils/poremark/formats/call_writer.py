@@ -41,7 +41,7 @@ def call_writer(path: Path, read_groups: ReadGroups | None = None, note: str | N
 
 @contextmanager
 def record_writer(path: Path, note: str | None) -> Iterator[WriteCall]:
-    """For `join_records`. A BAM file's header waits until then, since runs are known only once all signal is read."""
+    """A function that writes calls for `join_records`, without a header: the runs are not all known yet."""
     if not _is_bam(path):
         noted = [("DS", note, "Z")] if note else []
         with xopen(path, "wt", threads=0) as text:

@@ -30,7 +30,10 @@ _MAX_ODD_RECORDS, _MAX_ODD_SHARE = 10, 0.001
 
 @dataclass(frozen=True)
 class Moves:
-    """Base i starts at signal sample `starts[i]`; the call ends at sample `end`."""
+    """Where the bases of a call lie in the signal.
+
+    Base i starts at signal sample `starts[i]`; the call ends at sample `end`.
+    """
 
     starts: NDArray[np.int64]
     end: int

@@ -34,18 +34,21 @@ STRAND_SITE_COLUMNS = ("assembly_contig", "assembly_position", *StrandCalls._fie
 
 
 class Companions(NamedTuple):
-    """The strand sites are a table of `STRAND_SITE_COLUMNS`, with positions on the plain consensus, starting at 1."""
+    """The files that go with a refined consensus: the plain one, and the sites where the strands disagree.
+
+    The strand sites are a table of `STRAND_SITE_COLUMNS`, with positions on the plain consensus, starting at 1.
+    """
 
     plain: Path
     strand_sites: Path
 
     @classmethod
     def beside(cls, consensus: Path) -> "Companions":
-        """Under names that no pattern for assemblies, such as `*.fasta`, matches."""
+        """The paths for a consensus's companions, which no pattern for assemblies, such as `*.fasta`, matches."""
         return cls(*(consensus.with_name(consensus.name + suffix) for suffix in (".plain", ".strand_sites.tsv")))
 
     def tie_to(self, consensus: Path) -> None:
-        """Writes the list. All three files must be in one folder."""
+        """Record the checksums that tie these files to the consensus. All three must be in one folder."""
         files = {role: {"file": path.name, "sha256": _checksum(path)} for role, path in self._asdict().items()}
         list_path(consensus).write_text(json.dumps({"sha256": _checksum(consensus), **files}, indent=1) + "\n")
 
@@ -58,7 +61,7 @@ def list_path(consensus: Path) -> Path:
 
 
 def find_companions(consensus: Path) -> Companions | None:
-    """Those that were made with exactly this consensus, if they are still beside it and unchanged."""
+    """The files that were made with exactly this consensus, if they are still beside it and unchanged."""
     path = list_path(consensus)
     if not path.is_file():
         return None

@@ -15,11 +15,12 @@ _COUNTS = ("reads_available", "bases_available", "reads", "bases", "files", "fil
 
 
 class DrawRecord(BaseModel):
-    """The bases of signal are reckoned from its duration, since the draw comes before any call.
+    """How many reads and bases were drawn, and from how many.
 
-    `budget` is None where every read was asked for. The available figures are `estimated` where only part of the run
-    was looked at. `region_reads` were drawn as well, for the consensus alone, and cover `region_bases` of the genome.
-    Reads shorter than `min_length` were not drawn.
+    The bases of signal are reckoned from its duration, since the draw comes before any call. `budget` is None where
+    every read was asked for. The available figures are `estimated` where only part of the run was looked at.
+    `region_reads` were drawn as well, for the consensus alone, and cover `region_bases` of the genome. Reads shorter
+    than `min_length` were not drawn.
     """
 
     model_config = ConfigDict(frozen=True)
@@ -40,7 +41,7 @@ class DrawRecord(BaseModel):
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
-        """Of the draws from separate groups of one sample's files."""
+        """One record for the draws from separate groups of one sample's files."""
         drawn = next((part for part in parts if part.method != "all"), parts[0])
         counts = {name: sum(getattr(part, name) for part in parts) for name in _COUNTS}
         budget = drawn.budget and sum(part.budget or 0 for part in parts)

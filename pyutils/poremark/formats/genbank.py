@@ -41,7 +41,7 @@ class GenBankEntry:
 
 
 def genbank_entries(path: Path, lines: IO[str]) -> Iterator[GenBankEntry]:
-    """Refuses a record that is cut short, or that has another length than it states."""
+    """Each record of a GenBank file. Refuses a record that is cut short, or that has another length than it states."""
     record: list[str] = []
     for line in lines:
         if line.rstrip() == "//":

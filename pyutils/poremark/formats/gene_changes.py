@@ -44,8 +44,9 @@ class GeneRow(NamedTuple):
 
 
 class GeneCounts(BaseModel, frozen=True):
-    """The `scored` genes are whole in the assembly. `changed` of them have an error, and `broken` of those are broken.
+    """What an assembly's errors do to its genes.
 
+    The `scored` genes are whole in the assembly. `changed` of them have an error, and `broken` of those are broken.
     `origin` is the annotation file or the gene caller, and `checksum` is equal for equal sets of genes.
     """
 

@@ -34,7 +34,7 @@ class Gene:
     genetic_code: int = BACTERIAL_CODE
 
     def bases(self, circles: Reference) -> str:
-        """`circles` must let positions run past the origin."""
+        """The gene's sequence in this genome. `circles` must let positions run past the origin."""
         return self.spliced([circles.fetch(self.contig, *part) for part in self.parts])
 
     def spliced(self, parts: list[str]) -> str:
@@ -50,7 +50,10 @@ class Gene:
 
 @dataclass(frozen=True)
 class GeneSet:
-    """`origin` is the name of the file that the genes came from, or the program that called them."""
+    """A reference's genes.
+
+    `origin` is the name of the file that the genes came from, or the program that called them.
+    """
 
     source: GeneSource
     origin: str

@@ -40,7 +40,7 @@ def open_pod5(path: Path) -> Iterator[pod5.Reader]:
 
 
 def records_among(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> Iterator[pod5.ReadRecord]:
-    """In the order of the file; with None, all of them."""
+    """The records of these reads, or with None of all the reads, in the order of the file."""
     for batch in reader.read_batches():
         for row, read_id in enumerate(pod5.format_read_ids(batch.read_id_column)):
             if read_ids is None or read_id in read_ids:
@@ -73,6 +73,7 @@ def _reads(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> 
         )
         values = zip(chosen.tolist(), *(column.take(chosen).to_pylist() for column in columns), strict=True)
         for row, samples, signal_rows, run_id, end_reason, open_pore, offset, scale, *place in values:
+            channel, mux, number, start, median_before = place
             if run_id not in runs:
                 runs[run_id] = run_of(batch.get_read(row).run_info)
             check_length(path, names[row], samples)
@@ -81,9 +82,8 @@ def _reads(path: Path, reader: pod5.Reader, read_ids: Container[str] | None) -> 
                 if reader.is_vbz_compressed
                 else batch.get_read(row).signal
             )
-            yield SignalRead(
-                names[row], signal, offset, scale, runs[run_id], path, *place, end_reason.upper(), open_pore
-            )
+            details = channel, mux, number, start, median_before, end_reason.upper(), open_pore
+            yield SignalRead(names[row], signal, offset, scale, runs[run_id], path, *details)
 
 
 class _SignalTable:
@@ -108,7 +108,10 @@ class _SignalTable:
 
 
 def run_of(info: pod5.RunInfo) -> Run:
-    """POD5's own fields come first, but ONT's converter leaves them empty where early runs had only tags."""
+    """The run that a POD5 file describes.
+
+    POD5's own fields come first, but ONT's converter leaves them empty where early runs had only tags.
+    """
     fields = {
         "run_id": info.acquisition_id,
         "exp_start_time": info.acquisition_start_time.isoformat(),

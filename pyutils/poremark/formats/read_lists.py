@@ -12,7 +12,7 @@ from poremark.support.errors import InputError, reading
 
 
 def listed_reads(lists: Iterable[Path]) -> set[str]:
-    """The first word of each line, so that a table whose first column is `read_id` serves as well as bare IDs."""
+    """The read IDs in these lists. Each is first on its line, so a table with `read_id` first serves too."""
     read_ids: set[str] = set()
     for path in lists:
         with reading(path, "a list of read IDs"), path.open(encoding="utf-8-sig") as lines:

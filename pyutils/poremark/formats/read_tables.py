@@ -55,7 +55,10 @@ def pack_ids(names: Iterable[str]) -> PackedIds:
 
 
 def read_tables(path: Path) -> list[ReadTable]:
-    """In the order of the file. A SLOW5 file has no table, so all of it is read."""
+    """A signal file's reads, without their signal.
+
+    In the order of the file. A SLOW5 file has no table, so all of it is read.
+    """
     suffix = path.suffix.lower()
     with reading(path, suffix[1:].upper() or "signal"):
         if suffix == ".pod5":

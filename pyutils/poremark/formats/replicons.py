@@ -18,7 +18,10 @@ class RepliconRow(NamedTuple):
 
 
 class Completeness(BaseModel, frozen=True):
-    """`pieces` is of the replicons that are not lost. An extra contig aligns nowhere in the reference."""
+    """How much of the reference's replicons an assembly has, and in how many pieces.
+
+    `pieces` is of the replicons that are not lost. An extra contig aligns nowhere in the reference.
+    """
 
     replicons: int
     lost_replicons: int

@@ -33,7 +33,10 @@ class Failure(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """`settings` has every parameter of the run, by its name on the command line."""
+    """What the pipeline was asked to do, and what failed.
+
+    `settings` has every parameter of the run, by its name on the command line.
+    """
 
     nextflow_version: str | None = None
     settings: dict[str, Any] = {}

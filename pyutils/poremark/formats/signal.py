@@ -44,7 +44,7 @@ def read_signal(paths: Iterable[Path], read_ids: Container[str] | None = None) -
 
 
 def check_length(path: Path, read_id: str, samples: int) -> None:
-    """Called by each reader before it decompresses a read."""
+    """Refuse a read that is too long to hold. Each reader calls this before it decompresses one."""
     if samples > MAX_READ_SAMPLES:
         raise InputError(f"{path}: read {read_id} has {samples:,} samples; the limit is {MAX_READ_SAMPLES:,}")
 

@@ -72,7 +72,7 @@ class Run:
 
 @dataclass
 class SignalRead:
-    """Current in pA is `scale * (signal + offset)`."""
+    """One read's raw signal, with where and when it was measured. Current in pA is `scale * (signal + offset)`."""
 
     read_id: str
     signal: NDArray[np.int16]

@@ -13,11 +13,11 @@ _ADDITIVE = ("seconds", "reads", "samples", "bases", "judged_reads", "sound_read
 
 @dataclass
 class Speed:
-    """`seconds` is the wall time of the whole command, start-up included, for every tool alike.
+    """How much one basecalling task called, how fast and on what.
 
-    `startup_seconds` is the part before the first read was called, where the tool tells. `trained` is true for a model
-    that poremark trained. `self_check` says why the engine used its `backend`. `judged_reads` and `sound_reads`
-    tell calls from noise.
+    `seconds` is the wall time of the whole command, start-up included, for every tool alike. `startup_seconds` is the
+    part before the first read was called, where the tool tells. `trained` is true for a model that poremark trained.
+    `self_check` says why the engine used its `backend`. `judged_reads` and `sound_reads` tell calls from noise.
     """
 
     tool: str

@@ -13,7 +13,10 @@ class DepthTrials(StoredResult):
 
 
 class Polishing(StoredResult):
-    """`version` is None if the draft was empty, so that the polisher never ran."""
+    """What a polisher did to one consensus.
+
+    `version` is None if the draft was empty, so that the polisher never ran.
+    """
 
     sample: str | None
     basecaller: str | None

@@ -14,10 +14,11 @@ Integers = NDArray[np.int64]
 
 @dataclass(frozen=True)
 class ReadStretches:
-    """A read is known by the hash of its ID. Of a large set of calls, only the reads of lowest hash are here.
+    """Where one basecaller's reads align, so that it can be compared with others on the same stretches.
 
-    Positions run along the contigs in the order of their names, for `strand_length` bases, and then again for reads of
-    the other strand. A stretch is an alignment, or the part of one between large gaps.
+    A read is known by the hash of its ID. Of a large set of calls, only the reads of lowest hash are here. Positions
+    run along the contigs in the order of their names, for `strand_length` bases, and then again for reads of the other
+    strand. A stretch is an alignment, or the part of one between large gaps.
     """
 
     strand_length: int
@@ -43,6 +44,6 @@ class ReadStretches:
 
 
 def load_error_positions(folder: Path) -> Integers:
-    """With all the stretches laid end to end. This is the bulk of the file."""
+    """The position of every error, counted along all the stretches laid end to end. This is the bulk of the file."""
     with reading(folder / STRETCHES_FILE, "arrays"), np.load(folder / STRETCHES_FILE) as stored:
         return np.cumsum(stored["error_steps"], dtype=np.int64)

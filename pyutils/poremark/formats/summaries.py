@@ -60,7 +60,7 @@ class ReferenceFacts(BaseModel):
 
     @property
     def is_trusted(self) -> bool:
-        """Otherwise it was made from the sample's own reads, and shares the errors that they all make."""
+        """Whether the truth is independent. If not, it was made from the sample's reads and has their shared errors."""
         return self.truth == TRUSTED
 
 
@@ -151,7 +151,10 @@ class ReadScores(StoredResult):
 
 
 class DuplexScores(ReadScores):
-    """Duplex calls are other reads than the simplex ones, so they are never ranked with them."""
+    """The scores of a basecaller's duplex calls.
+
+    Duplex calls are other reads than the simplex ones, so they are never ranked with them.
+    """
 
 
 class MotifErrors(BaseModel):
@@ -217,7 +220,7 @@ class AssemblyScores(StoredResult):
 
     @property
     def lists_scored_stretches(self) -> bool:
-        """Results of earlier releases do not."""
+        """Whether the result has `scored.bed`, which those of release 0.1 lack."""
         return (self.folder / "scored.bed").exists()
 
     def regions(self, name: str) -> list[Region]:
@@ -243,7 +246,10 @@ class GivenModel(BaseModel):
 
 
 class Selection(StoredResult):
-    """`removed` counts the reads that each rule left out. `untested_models` says why each can have no score."""
+    """Which of a sample's reads were tested, trained on or left out.
+
+    `removed` counts the reads that each rule left out. `untested_models` says why each can have no score.
+    """
 
     sample: str
     role: str
@@ -280,7 +286,7 @@ class TrainingSettings(BaseModel):
 
 
 class Training(StoredResult):
-    """`funnels` has an entry for each sample that was trained on."""
+    """The outcome of training one model. `funnels` has an entry for each sample that was trained on."""
 
     basecaller: str
     model_sha256: str | None

@@ -36,7 +36,10 @@ class _Meter(io.RawIOBase):
 def read_records(
     path: Path, parse: Callable[[str, IO[str]], Iterator[Record]], most_bytes: int, too_long: str
 ) -> Iterator[Record]:
-    """`parse` gets the first line that is not blank, which tells the format, and the file positioned at that line."""
+    """Parse a text file, compressed or not, and refuse any record of more than `most_bytes`.
+
+    `parse` gets the first line that is not blank, which tells the format, and the file positioned at that line.
+    """
 
     @contextmanager
     def metered() -> Iterator[tuple[_Meter, IO[str]]]:

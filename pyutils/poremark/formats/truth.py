@@ -23,8 +23,9 @@ TRUTH_SOURCES: dict[TruthKind, str] = {
 
 
 class TruthFacts(BaseModel):
-    """`truth` is the kind that the sample is scored on. It differs from `declared` if the reads refuted the reference.
+    """How a sample's truth was made or checked.
 
+    `truth` is the kind that the sample is scored on. It differs from `declared` if the reads refuted the reference.
     `examined_bases` had enough reads on both strands. `half_disagreements` counts, for each basecaller, the sites where
     the plain consensuses of two halves of its reads differ.
     """

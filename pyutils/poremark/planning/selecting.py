@@ -45,7 +45,7 @@ def plan_selecting(plan: Plan, settings: Settings, first: Basecaller | None, lin
             options=command_line(
                 sample=sample.name,
                 role=sample.role,
-                surveyor=placer and placer.name,
+                placed_by=placer and placer.name,
                 call_set_name=[calls.name for calls in call_sets],
                 model_name=[names[lineage.basecaller] for lineage in known],
             ),

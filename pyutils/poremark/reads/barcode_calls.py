@@ -24,7 +24,10 @@ IsWanted = Callable[[StatedBarcode], bool]
 
 
 def write_barcode_calls(paths: Sequence[Path], barcode: str, output: Path) -> None:
-    """`barcode` is a barcode or its alias. Files that are already sorted by barcode are copied or skipped unread."""
+    """Copy the calls of one barcode into a folder.
+
+    `barcode` is a barcode or its alias. Files that are already sorted by barcode are copied or skipped unread.
+    """
     requests, sorted_files = BarcodeRequests([barcode]), _SortedFiles()
 
     def is_wanted(by_path: StatedBarcode, stated: StatedBarcode) -> bool:

@@ -12,7 +12,10 @@ from poremark.support.disk_store import DiskStore
 
 
 class BarcodeTable:
-    """A `partial` table covers only some of the run, and says nothing of the other reads."""
+    """Each read's barcode, kept on disk.
+
+    A `partial` table covers only some of the run, and says nothing of the other reads.
+    """
 
     def __init__(self, tables: Sequence[Path], partial: bool = False) -> None:
         rows = (row for table in tables for row in table_rows(table))
@@ -20,7 +23,7 @@ class BarcodeTable:
         self._partial = partial
 
     def barcode_of(self, read_id: str) -> str | None:
-        """None only for a read that a partial table lacks."""
+        """The read's barcode, or `unclassified`. It is None only for a read that a partial table lacks."""
         if (barcode := self._barcodes.get(read_id)) is not None:
             return barcode or UNCLASSIFIED
         if self._partial:

@@ -25,7 +25,10 @@ _FEW_READS = 10
 def demultiplex(
     reads: Sequence[Path], kit: str | None, output: Path, both_ends: bool = False, requests: Sequence[str] = ()
 ) -> None:
-    """Without a kit, `reads` must already state the barcodes, and those of the `requests` may be aliases."""
+    """Write a table of each read's barcode.
+
+    Without a kit, `reads` must already state the barcodes, and those of the `requests` may be aliases.
+    """
     columns = ("start_distance", "end_distance", "lead") if kit else ()
     rows: Iterable[tuple[object, ...]] = _classify(reads, kit, both_ends) if kit else stated_barcodes(reads, requests)
     counts: Counter[str] = Counter()

@@ -43,9 +43,10 @@ class _Read:
 def write_batches(
     manifest: Path, indexes: Sequence[Path], calls: Sequence[Path], output: Path, batch_samples: int, duplex: bool
 ) -> None:
-    """`batches.json` lists the batches for `test` and `train`. `calls` have the names of their shards, like `indexes`.
+    """Divide a sample's test and training reads into lists, one for each task.
 
-    For `duplex` it lists the test reads again, by whole channels, since both strands of a pair pass through one.
+    `batches.json` lists the batches for `test` and `train`. `calls` have the names of their shards, like `indexes`. For
+    `duplex` it lists the test reads again, by whole channels, since both strands of a pair pass through one.
     """
     calls_of = {path.stem: path for path in calls}
     with atomic_folder(output, "route", [manifest, *indexes, *calls]) as folder:

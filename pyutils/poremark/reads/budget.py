@@ -26,13 +26,13 @@ def parse_bases(text: str) -> int | str:
 
 
 def bases_to_test(max_bases: str, genome_bases: int | None) -> float:
-    """Infinite for `all`. A genome of unknown size gets the most."""
+    """How many of a sample's bases to test. Infinite for `all`. A genome of unknown size gets the most."""
     if (asked := parse_bases(max_bases)) == AUTO:
         return min(max(AUTO_DEPTH * (genome_bases or math.inf), LEAST_AUTO_BASES), MOST_AUTO_BASES)
     return math.inf if asked == ALL else int(asked)
 
 
 def bases_to_train(max_training_bases: str) -> float:
-    """Infinite for `all`."""
+    """How many of a sample's bases to train on, which is infinite for `all`."""
     asked = parse_bases(max_training_bases)
     return AUTO_TRAINING_BASES if asked == AUTO else math.inf if asked == ALL else int(asked)

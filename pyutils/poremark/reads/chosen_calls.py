@@ -19,8 +19,9 @@ MIN_SHARED_READS = 0.1
 
 
 class ChosenCalls:
-    """Those of the given `reads` or of a manifest's test reads, or else all. Counts are known once iterated.
+    """The calls to score, out of all those in some files.
 
+    They are the calls of the given `reads`, or of a manifest's test reads, or else all. Counts are known once iterated.
     Simplex and duplex calls are never mixed. A duplex call is chosen if both of its strands are.
     """
 
@@ -89,5 +90,5 @@ class ChosenCalls:
 
     @property
     def duplex_rate(self) -> float | None:
-        """Dorado's: twice the duplex bases over the simplex bases."""
+        """The duplex rate as Dorado gives it: twice the duplex bases over the simplex bases."""
         return 2 * self._bases[True] / self._bases[False] if self._bases[True] and self._bases[False] else None

@@ -35,7 +35,10 @@ _SLICE = 1_000_000
 def write_excluded_regions(
     reference_path: Path, tested_references: Sequence[Path], tested: Sequence[Path], output: Path, threads: int
 ) -> None:
-    """`tested` has, for each test sample's reference, the BED file of the stretches on which it is scored."""
+    """Write a BED file of the stretches of a training genome that repeat tested sequence.
+
+    `tested` has, for each test sample's reference, the BED file of the stretches on which it is scored.
+    """
     if len(tested) != len(tested_references):
         raise InputError("give one --tested file for each --tested-reference")
     with ExitStack() as stack, atomic_file(output) as partial:
@@ -64,10 +67,7 @@ def _slices(contig: str, start: int, end: int) -> Iterator[Region]:
 
 
 class CopyFinder:
-    """Deals a genome out in numbered pieces, and turns the known 24-mers in each into copies.
-
-    A piece is a slice with a window's flank on each side, or several short contigs. One 24-mer in `spacing` is known.
-    """
+    """Finds the stretches of a genome that are copies of known sequence, working on one numbered piece at a time."""
 
     def __init__(self, reference: Reference, spacing: int = 1) -> None:
         self._reference = reference
@@ -83,7 +83,7 @@ class CopyFinder:
         return "".join(fetch(contig, start - flank, end + flank) for contig, start, end in self._groups[number])
 
     def copies(self, known_offsets: Callable[[int], Iterable[NDArray[np.int64]]], threads: int) -> Regions:
-        """`known_offsets` gives, for a piece's number, where its known 24-mers start."""
+        """The stretches that are copies. `known_offsets` gives, for a piece's number, where its known 24-mers start."""
 
         def copies_in(number: int) -> list[Region]:
             is_shared = np.zeros(sum(map(self._flanked_length, self._groups[number])) - K + 1, np.bool_)

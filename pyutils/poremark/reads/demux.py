@@ -26,7 +26,10 @@ _WIDE_LEAD = {"one end": 4, "both ends": 6}
 
 
 class Assignment(NamedTuple):
-    """Distances are edits to the barcode with its flanks; `lead` is how many more the next barcode needs."""
+    """A read's barcode, and how well it fits.
+
+    Distances are edits to the barcode with its flanks; `lead` is how many more the next barcode needs.
+    """
 
     barcode: str
     start_distance: int
@@ -35,9 +38,10 @@ class Assignment(NamedTuple):
 
 
 class Classifier:
-    """With `both_ends`, a read of a kit that barcodes both ends needs the same barcode at each.
+    """Finds which of a kit's barcodes each read has.
 
-    `discordant` counts the reads so far that were left unclassified for having two different barcodes.
+    With `both_ends`, a read of a kit that barcodes both ends needs the same barcode at each. `discordant` counts the
+    reads so far that were left unclassified for having two different barcodes.
     """
 
     def __init__(self, kit: Kit, both_ends: bool = False) -> None:
@@ -61,11 +65,11 @@ class Classifier:
 
     @property
     def batch_size(self) -> int:
-        """So many reads' search state stays in the processor's cache."""
+        """How many reads to classify at once, so that the search stays in the processor's cache."""
         return 1 + 8192 // len(self._names)
 
     def classify(self, reads: Sequence[Sequence[str]]) -> list[Assignment]:
-        """Each read is a list of its calls: one, or several if it was split."""
+        """Each read's barcode. Each read is a list of its calls: one, or several if it was split."""
         parts = [part for read in reads for part in read]
         sizes = np.array([len(read) for read in reads])
         firsts, owner = np.cumsum(sizes) - sizes, np.repeat(np.arange(len(reads)), sizes)

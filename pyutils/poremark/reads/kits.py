@@ -56,9 +56,10 @@ _KITS = (
 
 @dataclass(frozen=True)
 class Kit:
-    """A read starts with front flank, barcode, rear flank. If `both_ends`, it ends with the reverse complement.
+    """A barcoding kit.
 
-    In a kit of pairs, one end has the barcode within the first flanks, and the other its partner within the second.
+    A read starts with front flank, barcode, rear flank. If `both_ends`, it ends with the reverse complement. In a kit
+    of pairs, one end has the barcode within the first flanks, and the other its partner within the second.
     """
 
     name: str

@@ -31,12 +31,15 @@ def write_shared_reads(manifests: Sequence[Path], output: Path) -> None:
 
 
 def is_validation_read(read_id: str, seed: int) -> bool:
-    """Depends on the read alone, so a read that is in two samples validates in both or in neither."""
+    """Whether a training read is set aside to validate.
+
+    Depends on the read alone, so a read that is in two samples validates in both or in neither.
+    """
     return stable_fraction("validation", seed, read_id) < VALIDATION_SHARE
 
 
 def read_set_checksum(sorted_ids: Iterable[str]) -> str:
-    """Equal for two results exactly when they scored the same reads."""
+    """A checksum that is equal for two results exactly when they scored the same reads."""
     digest = hashlib.sha256()
     for number, read_id in enumerate(sorted_ids):
         digest.update(b"\n" * (number > 0) + read_id.encode())

@@ -31,14 +31,18 @@ NO_SPANS = Spans(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 def union(parts: Iterable[Spans]) -> Spans:
-    """Merged one part at a time, so that memory does not grow with the number of reads."""
+    """All the positions in any of the parts.
+
+    Merged one part at a time, so that memory does not grow with the number of reads.
+    """
     return reduce(Spans.merged, parts, NO_SPANS)
 
 
 class PlacedBlock:
-    """Arrays with an entry for each read. `ranks` put the reads in a random order.
+    """Where some of the reads lie on the genome.
 
-    `seen` marks the reads that a trained model saw, and `on_seen_sequence` those that touch sequence which one saw.
+    Arrays with an entry for each read. `ranks` put the reads in a random order. `seen` marks the reads that a trained
+    model saw, and `on_seen_sequence` those that touch sequence which one saw.
     """
 
     def __init__(self, packed_spans: Sequence[bytes], ranks: Iterable[int], keys: Iterable[int]) -> None:
@@ -69,7 +73,10 @@ class PlacedBlock:
 
 
 class Placements:
-    """Iterates over blocks, in the order of the reads' IDs."""
+    """Where each of a sample's reads lies on the genome, kept on disk.
+
+    Iterates over blocks, in the order of the reads' IDs.
+    """
 
     def __init__(self, reference: Reference, scratch: Path) -> None:
         self._reference, self._scratch = reference, scratch
@@ -81,7 +88,10 @@ class Placements:
     def place(
         self, reads: DiskStore, call_files: Sequence[Path], basecaller: str | None, seed: int, threads: int
     ) -> None:
-        """Secondary alignments are left out: `poremark-guard` deals with repeats."""
+        """Align one basecaller's calls, and record where each read lies.
+
+        Secondary alignments are left out: `poremark-guard` deals with repeats.
+        """
         aligner, calls = Aligner(self._reference, threads=threads), ChosenCalls(call_files, reads)
         origins = self._origin_of_contig
 
@@ -129,7 +139,7 @@ class Placements:
         return Spans(*np.array(spans, np.int64).reshape(-1, 2).T)
 
     def stretches_around(self, block: PlacedBlock, chosen: NDArray[np.bool_], size: int) -> Spans:
-        """Of this size, each centred on a read's longest alignment as far as its contig allows."""
+        """Stretches of this size, each centred on a chosen read's longest alignment as far as its contig allows."""
         starts = block.longest_start[chosen]
         contigs = self._contig_at(starts)
         low, high = self._origins[contigs], self._origins[contigs + 1] - 1

@@ -16,8 +16,9 @@ from poremark.support.outputs import atomic_folder
 
 
 def route_barcodes(index: Path, calls: Path, table: Path, wanted: Sequence[str], output: Path, run: str) -> None:
-    """Each wanted barcode with reads gets a folder with its share of the index and calls, under the shard's name.
+    """Divide a shard's list of reads, and its calls, by barcode.
 
+    Each wanted barcode with reads gets a folder with its share of the index and calls, under the shard's name.
     `barcodes.json` gives those folders by barcode, and `counts/SHARD/` the number of reads with each barcode.
     """
     barcodes = BarcodeTable([table])

@@ -27,7 +27,10 @@ class IndexedRead(NamedTuple):
 
 
 class IndexedReads:
-    """Each shard was checked alone. This checks them against each other, and counts a read's copies once."""
+    """The reads that were drawn for a sample, from the indexes of its shards.
+
+    Each shard was checked alone. This checks them against each other, and counts a read's copies once.
+    """
 
     def __init__(self, indexes: Sequence[Path]) -> None:
         self.reads: DiskStore[str] = DiskStore()

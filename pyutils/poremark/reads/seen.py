@@ -29,7 +29,10 @@ def read_key(read_id: str) -> int:
 
 @dataclass(frozen=True)
 class Seen:
-    """One 24-mer in `spacing` is on record. The spacing grows with the sequence, so a record never passes 48 MiB."""
+    """The reads and sequence that one model saw in training.
+
+    One 24-mer in `spacing` is on record. The spacing grows with the sequence, so a record never passes 48 MiB.
+    """
 
     reads: BloomFilter
     kmers: BloomFilter

@@ -37,11 +37,12 @@ _NOTHING_UNSEEN = (
 
 @dataclass(frozen=True)
 class Selection:
-    """The sample's reads are those of its `indexes`, or without them those in any of its `call_sets`.
+    """The options of `poremark-select`.
 
-    `placing_calls` are one basecaller's calls, which place the reads on the genome. No read is tested that a trained
-    model among the `models` saw, or that lies on sequence which one saw. The names are those used in reports.
-    `draws` are the records of how the indexed reads were drawn, and `regions` is from `poremark-draw regions`.
+    The sample's reads are those of its `indexes`, or without them those in any of its `call_sets`. `placing_calls` are
+    one basecaller's calls, which place the reads on the genome. No read is tested that a trained model among the
+    `models` saw, or that lies on sequence which one saw. The names are those used in reports. `draws` are the records
+    of how the indexed reads were drawn, and `regions` is from `poremark-draw regions`.
     """
 
     sample: str | None = None
@@ -70,9 +71,10 @@ class Selection:
 
 
 def select_reads(reference_path: Path, output: Path, options: Selection) -> None:
-    """Writes `manifest.tsv`, and `tested.bed` with the stretches on which the sample is scored.
+    """Decide which of a sample's reads are tested, trained on or dropped.
 
-    Where only some regions were drawn deeply, `consensus_manifest.tsv` and `consensus.bed` stand in for a consensus.
+    Writes `manifest.tsv`, and `tested.bed` with the stretches on which the sample is scored. Where only some regions
+    were drawn deeply, `consensus_manifest.tsv` and `consensus.bed` stand in for a consensus.
     """
     indexed = IndexedReads(options.indexes) if options.indexes else None
     read_ids = indexed.reads if indexed else CalledReads.of(options.call_sets, options.skip_damaged).reads

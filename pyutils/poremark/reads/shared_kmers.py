@@ -26,7 +26,10 @@ Filter = NDArray[np.uint8]
 
 
 def find_shared_kmers(known: Iterable[str], queries: Iterable[str], scratch: Path, threads: int) -> DiskBins:
-    """Bin i has the offsets in query i of the k-mers that are known. Each string is held whole, so keep them short."""
+    """Find which k-mers of the queries occur in the known sequences.
+
+    Bin i has the offsets in query i of the k-mers that are known. Each string is held whole, so keep them short.
+    """
     seen = np.zeros(2**_FILTER_BITS // 8, np.uint8)
 
     def index(sequence: str) -> tuple[Integers, Integers]:

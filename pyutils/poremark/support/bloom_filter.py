@@ -16,7 +16,7 @@ _BITS_SET, _BYTES_PER_KEY, _FEWEST_BYTES = 8, 3, 1024
 
 @dataclass(frozen=True)
 class BloomFilter:
-    """About 4 strangers in 100,000 pass, and more once the filter has reached its largest size."""
+    """A compact set that never misses a key. About 4 other keys in 100,000 pass too, or more once it is full."""
 
     bits: NDArray[np.uint8]
 

@@ -14,7 +14,10 @@ _ROWS_AT_ONCE = 500_000
 
 
 class DiskBins:
-    """Fills a new folder. Each of the `parts` gives the bin of each row, and then the rows."""
+    """Rows of numbers sorted into bins on disk, for work too large for memory.
+
+    Fills a new folder. Each of the `parts` gives the bin of each row, and then the rows.
+    """
 
     def __init__(self, folder: Path, columns: int, parts: Iterable[tuple[Integers, Integers]]) -> None:
         self._folder, self._columns = folder, columns

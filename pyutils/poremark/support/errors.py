@@ -17,7 +17,7 @@ class KilledError(InputError):
 
 @cache
 def warn_once(message: str) -> None:
-    """For a remark on an input, which a command may read several times."""
+    """Warn about an input only once, although a command may read it several times."""
     logging.getLogger("poremark").warning("%s", message)
 
 
@@ -46,7 +46,7 @@ def reading(path: Path, kind: str) -> Iterator[None]:
 
 @contextmanager
 def writing(name: str, failure: type[Exception]) -> Iterator[None]:
-    """For libraries that report a full disk with an exception of their own."""
+    """Turn a library's own exception for a full disk into an OSError that names the file."""
     try:
         yield
     except failure as error:

@@ -76,8 +76,8 @@ def version_in(text: str) -> str | None:
 def _failure(name: str, code: int, last_words: str) -> InputError:
     if -code == signal.SIGKILL:
         return KilledError(f"{name} was stopped by signal {-code}, perhaps for lack of memory: {last_words}")
-    fate = f"failed with exit code {code}" if code > 0 else f"was stopped by signal {-code}"
-    return InputError(f"{name} {fate}: {last_words}")
+    ending = f"failed with exit code {code}" if code > 0 else f"was stopped by signal {-code}"
+    return InputError(f"{name} {ending}: {last_words}")
 
 
 def _tail(file: IO[bytes]) -> str:

@@ -14,7 +14,7 @@ def phred(error_rate: float) -> float:
 
 
 def bases_in_mean(qualities: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """Dorado leaves the adapter's stretch out of a read's mean quality."""
+    """The qualities that count towards a read's mean. As in Dorado, those of the adapter's stretch do not."""
     return qualities[_BASES_SKIPPED_BY_MEAN:] if len(qualities) > _BASES_SKIPPED_BY_MEAN else qualities
 
 

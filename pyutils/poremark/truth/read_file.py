@@ -16,12 +16,12 @@ class ReadFile:
     """Reads are known by their number, in an order that is random and does not depend on that of the calls."""
 
     def __init__(self, calls: Iterable[Call], path: Path) -> None:
-        self._path, lengths, lots = path, [], []
+        self._path, lengths, ranks = path, [], []
         with path.open("wb") as file:
             for call in calls:
                 lengths.append(file.write(call.sequence.encode()))
-                lots.append(stable_fraction("layout", call.name))
-        order = np.argsort(lots, kind="stable")
+                ranks.append(stable_fraction("layout", call.name))
+        order = np.argsort(ranks, kind="stable")
         self.lengths: Numbers = np.array(lengths, np.int64)[order]
         self._offsets = np.cumsum([0, *lengths])[order]
 
