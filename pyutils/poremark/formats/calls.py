@@ -100,6 +100,7 @@ class _ReadVersions:
     def require_one(self, call: Call, path: Path) -> None:
         if not self._has_several_files or call.read_id not in call.name:
             return
+        other: object
         if call.name == call.read_id:
             other = self._renamed_in.get(call.name) if self._renamed_in else None
         else:
