@@ -1,9 +1,11 @@
 """Each script on an input and on ten times as much, and on the extremes that labs bring: `make benchmark-scale`."""
 
+import json
 import re
+import shutil
 import sys
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -12,19 +14,29 @@ import numpy as np
 from synthetic import write_assembly, write_genome, write_pairs, write_reads
 from timing import Cost, Rows, main, timed, warm
 
+from poremark import __version__
 from poremark.formats.fast5_files import write_single_read_files
 from poremark.formats.pod5_files import Pod5Writer
-from poremark.formats.results import write_table
+from poremark.formats.results import write_summary, write_table
 from poremark.formats.signal import read_signal
 from poremark.formats.signal_read import SignalRead
+from poremark.planning.request import Request
 from poremark.reads.draw.request import DrawRequest, Quota
+from poremark.reads.manifest import MANIFEST_COLUMNS
 
 Costs = Iterator[tuple[str, Cost]]
+ROOT = Path(__file__).parent.parent
 
 
 def at_two_sizes(measure: Callable[[int], Costs], size: int, unit: str) -> Rows:
     small, large = dict(measure(size)), dict(measure(10 * size))
     return ((f"{name}: {size:,} and {10 * size:,} {unit}", small[name], large[name]) for name in small)
+
+
+def each_script(commands: Sequence[tuple[object, ...]], run: Callable[..., Cost]) -> Costs:
+    """Each command starts with a script's name, and any subcommand, without `poremark-`."""
+    for name, *arguments in commands:
+        yield f"`{name}`", run(*f"poremark-{name}".split(), *arguments)
 
 
 def simulated_reads(count: int, samples: int) -> Iterator[SignalRead]:
@@ -36,7 +48,7 @@ def simulated_reads(count: int, samples: int) -> Iterator[SignalRead]:
 def start_up() -> Rows:
     """The slowest script to load its command line and all the library that it calls. Training needs PyTorch."""
     costs = {}
-    for script in sorted((Path(__file__).parent.parent / "bin").glob("poremark-*")):
+    for script in sorted((ROOT / "bin").glob("poremark-*")):
         modules = re.findall(r"from (poremark\.\S+) import", script.read_text())
         costs[script.name] = warm(sys.executable, "-c", f"import {', '.join(['poremark.support.cli', *modules])}")
     del costs["poremark-train"]
@@ -48,46 +60,49 @@ def start_up() -> Rows:
     )
 
 
-def whole_flow() -> Rows:
+def signal_to_report() -> Rows:
     def measure(bases: int) -> Costs:
-        reference = ("--reference", "run/genome.fasta")
+        reference, shard = ("--reference", "run/genome.fasta"), ("--index", "shards/shard_0000.tsv")
+        Path("record.txt").write_text("tool=other\nmodel=m\nversion=1\nhardware=h\nthreads=1\nstarted=0\nended=1\n")
+        collected = *shard, "--record", "record.txt", "--speed", "speed.json", "-o", "collected.bam"
         commands = [
-            ("simulate", "--genome-length", bases, "--depth", 20, "-o", "run"),
+            ("simulate", "--genome-length", bases, "--depth", 20, "--modify", "dam", "--seed", 20, "-o", "run"),
             ("ingest", "run", "-o", "shards"),
-            ("basecall", "starter", "shards", "--emit-moves", "-o", "calls.bam"),
-            ("demux", "calls.bam", "--kit", "SQK-NBD114-96", "-o", "barcodes.tsv"),
-            ("select", *reference, "--call-set", "calls.bam", "--role", "both", "-o", "split"),
-            ("guard", *reference, "--tested-reference", reference[1], "--tested", "split/tested.bed", "-o", "kept.bed"),
-            ("route", "batches", "split/manifest.tsv", "--index", "shards/shard_0000.tsv", "-o", "routed"),
-            ("chunks", "starter", "shards", *reference, "--calls", "calls.bam", "-o", "chunks"),
-            ("train", "chunks", "--from", "starter", "--epochs", 1, "-o", "trained"),
-            ("external", "convert", "shards", "--format", "fast5", "-o", "converted"),
-            ("score-reads", "calls.bam", *reference, "-o", "results/reads"),
-            ("consensus", "calls.bam", *reference, "-o", "consensus.fa"),
-            ("wick-consensus", "repeat", "calls.bam", *reference, "--number", 0, "-o", "repeat.fa"),
-            ("polish", "consensus.fa", "calls.bam", "--polisher", "racon", "-o", "polished"),
-            ("score-assembly", "consensus.fa", *reference, "--basecaller", "calls", "-o", "results/assembly"),
+            ("check-backend", "starter", "shards"),
+            ("basecall", "starter", "shards", "--emit-moves", "-o", "called/calls.bam"),
+            ("external convert", "shards", "--format", "fast5", "-o", "converted"),
+            ("external collect", "called", *collected),
+            ("demux", "called", "--kit", "SQK-NBD114-96", "-o", "barcodes.tsv"),
+            ("select", *reference, "--call-set", "called", "--role", "both", "-o", "split"),
+            ("route batches", "split/manifest.tsv", *shard, "-o", "routed"),
+            ("chunks", "starter", "shards", *reference, "--calls", "called", "-o", "chunks"),
+            ("train", "chunks", "--from", "starter", "--epochs", 0.25, "--learning-rate", 0.0007, "-o", "trained"),
+            ("lineage", "trained/model", "-o", "lineage"),
+            ("score-reads", "called", *reference, "-o", "results/reads"),
             ("report", "results", "-o", "report.html"),
         ]
-        for script, *arguments in commands:
-            yield f"`{script}`", (warm if bases < 100_000 else timed)(f"poremark-{script}", *arguments)
-        yield (
-            "Pipeline",
-            timed(
-                "nextflow",
-                "run",
-                Path(__file__).parent.parent,
-                "--signal",
-                "run",
-                *reference,
-                "--models",
-                "starter",
-                "--outdir",
-                "flow",
-            ),
-        )
+        yield from each_script(commands, warm if bases < 100_000 else timed)
+        options = "--signal", "run", *reference, "--models", "starter", "--outdir", "flow"
+        yield "The pipeline", timed("nextflow", "run", ROOT, *options)
 
-    return at_two_sizes(measure, 20_000, "bases at 20x")
+    return at_two_sizes(measure, 10_000, "bases at 20x")
+
+
+def reads_to_assembly() -> Rows:
+    def measure(bases: int) -> Costs:
+        write_reads(Path("reads.fq"), write_genome(Path("genome.fa"), bases), bases // 100, 3000)
+        reference = ("--reference", "genome.fa")
+        commands = [
+            ("truth", "reads.fq", "-o", "truth"),
+            ("consensus", "reads.fq", *reference, "-o", "consensus.fa"),
+            ("consensus-step split", "reads.fq", *reference, "-o", "parts"),
+            ("wick-consensus repeat", "reads.fq", *reference, "--number", 0, "-o", "repeat.fa"),
+            ("polish", "consensus.fa", "reads.fq", "--polisher", "racon", "-o", "polished"),
+            ("score-assembly", "consensus.fa", *reference, "-o", "errors"),
+        ]
+        yield from each_script(commands, warm if bases < 100_000 else timed)
+
+    return at_two_sizes(measure, 15_000, "bases at 30x")
 
 
 def truth_from_reads() -> Rows:
@@ -95,7 +110,7 @@ def truth_from_reads() -> Rows:
         write_pairs(Path("1.fq"), Path("2.fq"), write_genome(Path("genome.fa"), bases)[0])
         yield "`assemble`", timed("poremark-assemble", "--illumina-1", "1.fq", "--illumina-2", "2.fq", "-o", "truth")
 
-    return at_two_sizes(measure, 20_000, "bases of Illumina pairs at 30x")
+    return at_two_sizes(measure, 10_000, "bases of Illumina pairs at 30x")
 
 
 def many_reads() -> Rows:
@@ -104,10 +119,14 @@ def many_reads() -> Rows:
         reference, calls = ("--reference", "genome.fa"), ("--call-set", "reads.fq", "--placing-calls", "reads.fq")
         yield "`score-reads`", timed("poremark-score-reads", "reads.fq", *reference, "-o", "scores")
         yield "`select`", timed("poremark-select", *reference, *calls, "--role", "both", "-o", "split")
-        yield "`draw`", timed("poremark-draw", "calls", "reads.fq", "--budget", 1_000_000, "-o", "drawn")
+        yield "`draw calls`", timed("poremark-draw", "calls", "reads.fq", "--budget", 1_000_000, "-o", "drawn")
         yield "`demux`", timed("poremark-demux", "reads.fq", "--kit", "SQK-RBK004", "-o", "barcodes.tsv")
+        with Path("reads.fq").open() as lines, Path("tagged.fq").open("w") as tagged:
+            for line, barcode in zip(lines, cycle(range(1, 96))):
+                tagged.write(f"{line[:-1]} barcode=barcode{barcode:02d}\n" if line.startswith("@") else line)
+        yield "`barcode-calls`", timed("poremark-barcode-calls", "tagged.fq", "--barcode", 1, "-o", "one")
 
-    return at_two_sizes(measure, 200_000, "reads")
+    return at_two_sizes(measure, 30_000, "reads")
 
 
 def long_read() -> Rows:
@@ -118,7 +137,7 @@ def long_read() -> Rows:
         write_reads(Path("read.fq"), write_genome(Path("genome.fa"), 3_000_000), 1, bases)
         yield "`score-reads`", timed("poremark-score-reads", "read.fq", "--reference", "genome.fa", "-o", "scores")
 
-    return at_two_sizes(measure, 200_000, "bases in one read")
+    return at_two_sizes(measure, 100_000, "bases in one read")
 
 
 def many_files() -> Rows:
@@ -132,9 +151,10 @@ def many_files() -> Rows:
         request = DrawRequest(quotas=tuple(Quota(barcode=barcode, bases=2000) for barcode in barcodes))
         Path("request.json").write_text(request.model_dump_json())
         options = "--request", "request.json", "--barcodes", "barcodes.tsv", "-o", "drawn"
-        yield "`draw` of 96 barcodes", timed("poremark-draw", "signal", "shards", *options)
+        yield "`draw signal` of 96 barcodes", timed("poremark-draw", "signal", "shards", *options)
+        yield "`draw ends`", timed("poremark-draw", "ends", "shards", "--request", "request.json", "-o", "ends")
 
-    return at_two_sizes(measure, 1000, "FAST5 files")
+    return at_two_sizes(measure, 500, "FAST5 files")
 
 
 def large_genome() -> Rows:
@@ -148,14 +168,72 @@ def large_genome() -> Rows:
         yield "`reference`", timed("poremark-reference", "genome.fa", "-o", "indexed")
         yield "`guard`, a fifth held out", timed("poremark-guard", *reference, *tested, "-o", "kept.bed")
         yield "`score-reads`, 10 Mb", timed("poremark-score-reads", "reads.fq", *reference, "-o", "scores")
+        budget = ("--budget", 2_000_000)
+        yield "`draw regions`, 10 Mb", timed("poremark-draw", "regions", "reads.fq", *reference, *budget, "-o", "deep")
         yield "`consensus`, 10 Mb", timed("poremark-consensus", "reads.fq", *reference, "-o", "consensus.fa")
         yield "`score-assembly`, a tenth", timed("poremark-score-assembly", "assembly.fa", *reference, "-o", "errors")
 
-    return at_two_sizes(measure, 100, "Mb of diploid genome")
+    return at_two_sizes(measure, 20, "Mb of diploid genome")
+
+
+def many_samples() -> Rows:
+    def measure(count: int) -> Costs:
+        rows = "".join(f"s{number},g{number}.fa,run{number}\n" for number in range(count))
+        Path("samples.csv").write_text(f"sample,reference,signal\n{rows}")
+        params = {"input": "/lab/samples.csv", "models": "starter", "train": "true"}
+        request = Request(version=__version__, params=params, folder="/lab", addresses={"input": params["input"]})
+        Path("request.json").write_text(request.model_dump_json())
+        sheets = "--input", "samples.csv", "--tools", ROOT / "conf/basecallers.toml"
+        yield "`check`", timed("poremark-check", "request.json", *sheets, "-o", "plan.json")
+
+        plan = json.loads(Path("plan.json").read_text())
+        signal = {"names": [f"{number}.pod5" for number in range(72)], "sizes": [10**8] * 72, "remote": False}
+        listings = {
+            "signal": {source["id"]: signal for source in plan["sources"]},
+            "references": {truth["id"]: {"names": ["g.fa"], "sizes": [5_000_000]} for truth in plan["truths"]},
+            "models": {},
+            "calls": {},
+        }
+        Path("listings.json").write_text(json.dumps(listings))
+        yield "`estimate`", timed("poremark-estimate", "--plan", "plan.json", "--listings", "listings.json", "-o", "e")
+
+        Path("training.json").write_text(json.dumps(plan["training"]))
+        for sample in plan["samples"]:
+            (folder := Path("selection", sample["id"])).mkdir(parents=True, exist_ok=True)
+            counts = {"train_reads": 80, "validation_reads": 0, "untested_models": {}}
+            write_summary(folder, "selection", {"sample": sample["name"], **counts})
+            reads = ((f"{sample['id']}_{read}", "train" if read % 5 else "test", "") for read in range(100))
+            write_table(folder / "manifest.tsv", MANIFEST_COLUMNS, reads)
+        selections = [f"--selection={folder}" for folder in Path("selection").iterdir()]
+        yield "`plan-training`, 100 reads each", timed("poremark-plan-training", "training.json", *selections, "-o", "jobs")
+
+    return at_two_sizes(measure, 200, "samples")
+
+
+def model_archive() -> Rows:
+    def measure(megabytes: int) -> Costs:
+        name = f"dna_benchmark@v{megabytes}"
+        Path(name).mkdir()
+        Path(name, "config.toml").touch()
+        Path(name, "weights.tensor").write_bytes(np.random.default_rng(0).bytes(megabytes * 10**6))
+        shutil.make_archive(f"site/dorado/{name}", "zip", base_dir=name)
+        site = Path("site").absolute().as_uri()
+        yield "`fetch-model`", timed("poremark-fetch-model", name, "--site", site, "--cache", "cache")
+
+    return at_two_sizes(measure, 10, "MB from a local mirror")
 
 
 if __name__ == "__main__":
-    main(
-        ("Work", "Smaller", "Ten times as much"),
-        [start_up, whole_flow, truth_from_reads, many_reads, long_read, many_files, large_genome],
-    )
+    sections = [
+        start_up,
+        signal_to_report,
+        reads_to_assembly,
+        truth_from_reads,
+        many_reads,
+        long_read,
+        many_files,
+        large_genome,
+        many_samples,
+        model_archive,
+    ]
+    main(("Work", "Smaller", "Ten times as much"), sections)
