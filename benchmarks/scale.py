@@ -205,7 +205,10 @@ def many_samples() -> Rows:
             reads = ((f"{sample['id']}_{read}", "train" if read % 5 else "test", "") for read in range(100))
             write_table(folder / "manifest.tsv", MANIFEST_COLUMNS, reads)
         selections = [f"--selection={folder}" for folder in Path("selection").iterdir()]
-        yield "`plan-training`, 100 reads each", timed("poremark-plan-training", "training.json", *selections, "-o", "jobs")
+        yield (
+            "`plan-training`, 100 reads each",
+            timed("poremark-plan-training", "training.json", *selections, "-o", "jobs"),
+        )
 
     return at_two_sizes(measure, 200, "samples")
 
