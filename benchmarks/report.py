@@ -1,7 +1,8 @@
-"""Time, peak memory and size of the report for 10 samples by 20 basecallers of a million reads each.
+"""Time, memory, size and speed in Chromium of a report for 10 samples by 20 basecallers of a million reads each.
 
 One small sample is scored by the real scripts. Its results are then copied for every sample and basecaller, with
-per-read values, genome windows and consensus errors drawn at full size. They take 5 GB of disk.
+per-read values, genome windows, consensus errors and changed genes drawn at full size.
+They take 5 GB of disk.
 """
 
 import argparse
@@ -17,7 +18,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from playwright.sync_api import sync_playwright
 
+from poremark.formats.gene_changes import BREAKING, Effect, GeneRow
+from poremark.formats.replicons import RepliconRow
 from poremark.formats.results import Summary, read_summary, write_summary, write_table
 from poremark.formats.stretches import ReadStretches
 from poremark.scoring import statistics
@@ -25,7 +29,8 @@ from poremark.scoring.distributions import write_distributions
 from poremark.scoring.stretches import ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS
 
 SAMPLES, BASECALLERS, GENOME, WINDOW, READ_LENGTH = 10, 20, 5_000_000, 1000, 6800
-LIMITS = {"seconds": 30, "peak memory, MB": 2000, "page, MB": 10}
+GENES = 4500
+LIMITS = {"seconds": 30, "peak memory, MB": 2000, "page, MB": 10, "switch, on screen, s": 1}
 
 
 def score_template(folder: Path) -> None:
@@ -85,18 +90,43 @@ def draw_reads(folder: Path, summary: Summary, difficulty: np.ndarray, skill: fl
     summary["speed"] = speed | {
         "seconds": 600,
         "tasks": 1,
-        "bases": 600 * rate,
+        "bases": round(600 * rate),
         "bases_per_second": rate,
         "samples_per_second": 12 * rate,
     }
     write_summary(folder, "reads", summary)
 
 
+def draw_genes(folder: Path, errors: pd.DataFrame, rng: np.random.Generator) -> Summary:
+    """Genes lie end to end, so every error is in one."""
+    size, effects = GENOME // GENES + 1, [Effect.FRAMESHIFT, Effect.PROTEIN_CHANGED, Effect.SILENT]
+    numbers = errors["position"] // size
+    errors["gene"] = "GENE_" + numbers.astype(str)
+    rows = [
+        GeneRow._make(
+            (
+                *(error.gene, "", f"protein of family {number * 7919 % 1000}", "chromosome", number * size + 1),
+                *((number + 1) * size, "+", effects[rng.integers(3)], 1, f"{error.position}:{error.ref}>{error.alt}"),
+                *(error.error_class, error.motifs, f"{rng.integers(1 << 48):012x}"),
+            )
+        )
+        for number, error in zip(numbers.unique(), errors.drop_duplicates("gene").itertuples(), strict=True)
+    ]
+    write_table(folder / "genes.tsv", GeneRow._fields, rows)
+    counts = {"scored": GENES, "missing": 0, "changed": len(rows), "broken": sum(r.effect in BREAKING for r in rows)}
+    return {"source": "genbank", "origin": "genome.gbk", "checksum": "", **counts}
+
+
 def draw_assembly(folder: Path, summary: Summary, skill: float, rng: np.random.Generator) -> None:
     count = int(10_000 * 100**-skill)
     positions = np.sort(rng.choice(GENOME, count, replace=False))
-    errors = pd.read_csv(folder / "errors.tsv", sep="\t").sample(count, replace=True, random_state=rng)
-    errors.assign(position=positions + 1).to_csv(folder / "errors.tsv", sep="\t", index=False)
+    errors = pd.read_csv(folder / "errors.tsv", sep="\t", keep_default_na=False).sample(
+        count, replace=True, random_state=rng
+    )
+    errors["position"] = positions + 1
+    summary["genes"] = draw_genes(folder, errors, rng)
+    write_table(folder / "replicons.tsv", RepliconRow._fields, [("chromosome", GENOME, 1, 1, False)])
+    errors.to_csv(folder / "errors.tsv", sep="\t", index=False)
     counts = np.bincount(positions // WINDOW, minlength=GENOME // WINDOW).tolist()
     rows = (("chromosome", number * WINDOW, WINDOW, n, n) for number, n in enumerate(counts))
     write_table(folder / "windows.tsv", ("contig", "start", "scored_bases", "errors", "small_errors"), rows)
@@ -111,7 +141,9 @@ def make_results(folder: Path, reads: int) -> None:
     (template := folder / "work").mkdir(parents=True)
     score_template(template)
     rng = np.random.default_rng(0)
-    names = [f"{size}@v{number}.0" for number in range(1, 1 + BASECALLERS // 2) for size in ("hac", "sup")]
+    names = [
+        f"dna_r10.4.1_e8.2_400bps_{size}@v{n}.0.0" for n in range(1, 1 + BASECALLERS // 2) for size in ("hac", "sup")
+    ]
     for sample in (f"isolate {number}" for number in range(1, 1 + SAMPLES)):
         difficulty = rng.normal(0, 2, reads)
         for number, name in enumerate(names):
@@ -139,6 +171,35 @@ def measure(folder: Path) -> dict[str, float]:
     }
 
 
+# Resolves once the figures on the screen, and then all of them, show the other sample.
+SWITCH = """async (sample) => {
+    const began = performance.now(), chooser = document.getElementById("sample");
+    const until = async (done) => {
+        do await new Promise(requestAnimationFrame); while (!done());
+        return (performance.now() - began) / 1000;
+    };
+    const onScreen = (box) => box.getBoundingClientRect().bottom > 0 && box.getBoundingClientRect().top < innerHeight;
+    chooser.value = sample;
+    chooser.dispatchEvent(new Event("change"));
+    const shown = await until(() => ![...document.querySelectorAll(".stale")].some(onScreen));
+    return [shown, await until(() => document.body.dataset.state === "drawn")];
+}"""
+
+
+def measure_switch(report: Path) -> dict[str, float]:
+    """The slowest of several switches, each with another section on the screen."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page, times = browser.new_page(viewport={"width": 1280, "height": 900}), []
+        page.goto(report.absolute().as_uri())
+        page.wait_for_selector("body[data-state=drawn]", timeout=120_000)
+        for sample, section in enumerate(("answer", "reads", "assemblies", "errors", "sites"), 1):
+            page.evaluate(f"document.getElementById('{section}').scrollIntoView()")
+            times.append(page.evaluate(SWITCH, sample))
+    on_screen, whole_page = map(max, zip(*times, strict=True))
+    return {"switch, on screen, s": on_screen, "switch, whole page, s": whole_page}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reads", type=int, default=1_000_000)
@@ -148,9 +209,9 @@ def main() -> None:
         folder = options.keep or Path(scratch)
         if not (folder / "run.json").exists():
             make_results(folder, options.reads)
-        figures = measure(folder)
+        figures = measure(folder) | measure_switch(folder / "report.html")
     for name, value in figures.items():
-        print(f"{name:<18}{value:>8.1f}" + (f"   limit {LIMITS[name]}" if name in LIMITS else ""))
+        print(f"{name:<24}{value:>8.2f}" + (f"   limit {LIMITS[name]}" if name in LIMITS else ""))
     sys.exit(any(figures[name] > limit for name, limit in LIMITS.items()))
 
 

@@ -6,6 +6,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from helpers import random_dna, run, substituted, summary, with_errors, write_fasta
 
@@ -155,3 +156,26 @@ def results(scored, tmp_path):
 @pytest.fixture(scope="module")
 def module_results(scored, tmp_path_factory):
     return Results(scored, tmp_path_factory.mktemp("module") / "results")
+
+
+@pytest.fixture(scope="module")
+def open_report():
+    """Opens a report in Chromium and waits until it is drawn. No page may log an error or use the network."""
+    if not shutil.which("chromium"):
+        pytest.skip("needs chromium on PATH")
+    complaints = []
+
+    def open_page(path):
+        page = browser.new_page()
+        page.set_default_timeout(120_000)
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.stack))
+        page.on("request", lambda sent: sent.url.startswith(("file:", "blob:", "data:")) or complaints.append(sent.url))
+        page.goto(path.as_uri())
+        page.wait_for_selector("body[data-state=drawn]")
+        return page
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield open_page
+    assert not complaints

@@ -64,6 +64,44 @@ def test_a_winner_says_nothing_against_a_basecaller_that_it_did_not_meet(results
     assert summary(results.report())["verdict"]["answer"] == "Use sup for reads of two"
 
 
+def test_two_trained_models_of_one_name_each_get_their_own_command(results, tmp_path):
+    for month, checksum in [("may", "a"), ("june runs", "b")]:
+        own = results.sibling(f"results/{month}")
+        own.add_training(sample=month, model_sha256=checksum * 64)
+        own.add("good", "trained", month)
+        own.add("poor", "stock", month)
+        own.add_selection(month)
+        own.report()
+    run("poremark-report", *results.folder.iterdir(), "-o", tmp_path / "report.html", "--tables", tmp_path / "out")
+    verdicts = summary(tmp_path / "out")["verdict"]["samples"].values()
+    assert [finding["command"] for found in verdicts for finding in found if finding["command"]] == [
+        "dorado basecaller 'results/june runs/result1/model' pod5/ > calls.bam",
+        "dorado basecaller results/may/result1/model pod5/ > calls.bam",
+    ]
+
+
+def test_a_published_run_renders_again_in_its_own_folder_and_keeps_its_models(results):
+    results.add("good", "trained")
+    results.add_training()
+    results.report(plan={"settings": {"seed": 5}})
+    # The pipeline publishes the tables without the script's record of them, and the model beside its card.
+    (results.folder / ".poremark-report.files").unlink()
+    (weights := results.folder / "models/trained/weights").write_text("precious")
+    results.add("poor", "stock")
+    assert [row["basecaller"] for row in table(results.report() / "summary.tsv")] == ["stock", "trained"]
+    assert weights.read_text() == "precious" and summary(results.folder)["runs"][0]["settings"] == {"seed": 5}
+
+
+def test_masks_and_the_models_of_imported_calls_are_stated(results):
+    origin = {"tool": "dorado", "version": "1.1.0", "model": "sup@v5.2.0"}
+    results.add("good", "a", masks={"files": ["phage.bed"], "bases": 4000, "checksum": "x"}, origin=origin)
+    results.add("poor", "b")
+    methods = summary(results.report())["methods"]["text"]
+    assert "4,000 reference bases masked by phage.bed" in methods and "a (dorado 1.1.0, model sup@v5.2.0)" in methods
+    assert "different masks (4 kb for a and 0 bases for b)" in str(results.findings()["Reads"]["cautions"])
+    assert table(results.folder / "summary.tsv")[0].items() >= origin.items()
+
+
 def refusal(results):
     error = fails("poremark-report", results.folder, "-o", results.folder / "report.html")
     assert not (results.folder / "report.html").exists()

@@ -143,3 +143,15 @@ def test_each_error_is_listed_with_its_gene_and_the_path_to_its_file(study):
     assert {(row["product"], "Dam" in row["motifs"]) for row in genes if row["basecaller"] == "sup"} == {
         (f"protein {number}", True) for number in planted["iso7", "sup"]
     }
+
+
+def test_the_page_draws_the_study_and_a_bar_leads_to_its_genes(study, open_report):
+    out, planted = study
+    page = open_report(out.parent / "report.html")
+    assert page.locator("#study-findings h3").first.inner_text() == "Use sup"
+    for figure in ("pooled-assemblies", "pooled-reads", "given", "hours", "broken-gene-counts", "repeat-distance"):
+        assert page.locator(f"#figure-{figure}").locator(".point, tbody tr").count()
+    assert page.locator("#figure-assembly-matrix .heatmap-label").count() == 2 * len(ISOLATES)
+    page.locator("#figure-changed-gene-counts .point").first.click(force=True)
+    page.wait_for_selector("#figure-changed-genes .chip")
+    assert page.locator("#figure-changed-genes tbody tr").count() == len(planted["iso1", "hac"])

@@ -35,6 +35,8 @@ def cases(module_results):
     results.add("poor", "quickest", "three", speed=results.speed(1e6))
     results.add("good", "slow", "unlimited", speed=results.speed(1e5) | {"threads": None})
     results.add("poor", "quick", "unlimited", speed=results.speed(1e7) | {"threads": None})
+    for name, source, rate, startup in [("slow", "good", 2e4, 0), ("quick", "poor", 2e4, 15)]:
+        results.add(source, name, "started", speed=results.speed(rate, seconds=20) | {"startup_seconds": startup})
     results.add("good", "slow", "machines", speed=results.speed(1e5))
     results.add("poor", "quick", "machines", speed=results.speed(1e7, hardware="GPU"))
     results.add("partial", "slow", "machines", duplex=True, duplex_rate=0.25)
@@ -242,6 +244,11 @@ def test_speeds_on_different_hardware_are_not_compared(cases):
     assert "times" not in speed["headline"] and "different hardware" in speed["cautions"][0]
     speed = cases.findings("unlimited")["Speed"]
     assert "times" not in speed["headline"] and "its own number of threads" in speed["cautions"][0]
+
+
+def test_start_up_is_left_out_of_speeds_where_all_tell_it(cases):
+    speed = cases.findings("started")["Speed"]
+    assert (speed["headline"], speed["cautions"]) == ("slow takes 4.0 times as long as quick", [])
 
 
 def test_duplex_calls_are_listed_but_never_ranked(cases):

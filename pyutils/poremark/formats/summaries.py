@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from poremark.formats.bed import StatedMasks
 from poremark.formats.call_headers import CallOrigin
+from poremark.formats.draw_record import DrawRecord
 from poremark.formats.gene_changes import GeneCounts
 from poremark.formats.reference import TRUSTED, TruthKind
 from poremark.formats.replicons import Completeness
@@ -79,7 +80,10 @@ class CallingRecord(BaseModel):
     bases: int
     bases_per_second: float
     samples_per_second: float | None = None
+    startup_seconds: float | None = None
     precision: str | None = None
+    backend: str | None = None
+    self_check: str | None = None
     model_sha256: str | None = None
     trained: bool = False
 
@@ -263,6 +267,7 @@ class Selection(StoredResult):
     min_aligned_length: int | None
     reference: ReferenceFacts
     contig_lengths: dict[str, int]
+    drawn: DrawRecord | None = None
     trained_models: list[GivenModel] = []
     untested_models: dict[str, str] = {}
 

@@ -11,7 +11,7 @@ from poremark.report.section import Section
 from poremark.report.study import fields_of
 from poremark.report.wording import counted, every
 
-_RECORDED = ("tool", "version", "model", "model_sha256", "precision", "hardware", "threads")
+_RECORDED = ("tool", "version", "model", "model_sha256", "precision", "backend", "self_check", "hardware", "threads")
 
 
 class Calling(Section):

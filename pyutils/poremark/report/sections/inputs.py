@@ -9,7 +9,7 @@ from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import Summary
 from poremark.formats.summaries import ReadScores, Selection
 from poremark.report.citations import Citations
-from poremark.report.figures import Bars, Figure, Measure
+from poremark.report.figures import Bars, Figure, Listing, Measure
 from poremark.report.findings import Finding
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study, fields_of
@@ -22,10 +22,19 @@ class Inputs(Section):
     title = "Inputs"
 
     def tables(self) -> Tables:
-        return {"read_funnel": pd.DataFrame(_read_funnel(self.study))}
+        return {"drawn_reads": pd.DataFrame(_drawn(self.study)), "read_funnel": pd.DataFrame(_read_funnel(self.study))}
 
     def figures(self) -> list[Figure]:
         return [
+            Listing(
+                id="drawn",
+                title="What was drawn",
+                guide="A run often holds far more reads than a comparison needs. --max_bases sets how many are used.",
+                table="drawn_reads",
+                overall=True,
+                wide=True,
+                columns=[Measure("sample", "Sample"), Measure("description", "Reads", "prose")],
+            ),
             Bars(
                 id="read-funnel",
                 title="Where the reads went",
@@ -51,6 +60,9 @@ class Inputs(Section):
 
     def methods(self, cite: Citations) -> Iterator[str]:
         for selection in self.study.of(Selection):
+            if selection.drawn:
+                sentence = selection.drawn.sentence()
+                yield f"For {selection.sample}, {sentence[0].lower()}{sentence[1:]}"
             if selection.min_aligned_length:
                 caller = f", as called by {selection.selected_with}" if selection.selected_with else ""
                 yield (
@@ -65,6 +77,12 @@ class Inputs(Section):
             for scores in self.study.of(ReadScores)
         ]
         return {"samples": rows}
+
+
+def _drawn(study: Study) -> Iterator[Summary]:
+    for selection in study.of(Selection):
+        if drawn := selection.drawn:
+            yield {"sample": selection.sample, **drawn.model_dump(), "description": drawn.sentence()}
 
 
 def _read_funnel(study: Study) -> Iterator[Summary]:

@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable, Iterator
 
+import pandas as pd
+
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.summaries import CallingRecord, Training
 from poremark.report.figures import Bars, Curves, Figure, Measure
 from poremark.report.findings import Finding
 from poremark.report.leaderboard import Cell, Column
-from poremark.report.section import Section
+from poremark.report.section import Section, Tables
 from poremark.report.sections.cost import COST
 from poremark.report.wording import HEADLINE_TITLES, amount, counted
 
@@ -25,16 +27,17 @@ class Speed(Section):
             Bars(
                 id="speed",
                 title="Speed",
-                guide="Wall time of one task, start-up included. Compare only basecallers that ran on the same "
+                guide="The rate of one task. Start-up is left out if every basecaller tells how long it "
+                "took. Compare only basecallers that ran on the same "
                 "hardware.",
-                table="read_accuracy",
+                table="speeds",
                 x=Measure("bases_per_second", "Bases a second", "amount"),
             ),
             Curves(
                 id="accuracy-speed",
                 title="Accuracy against speed",
                 guide="The top right is best. A basecaller below and left of another is both less accurate and slower.",
-                table="read_accuracy",
+                table="speeds",
                 needs="basecaller",
                 points=True,
                 x=Measure("bases_per_second", "Bases a second", "amount", log=True),
@@ -44,7 +47,7 @@ class Speed(Section):
                 id="speed-release",
                 title="Speed by release date",
                 guide="Higher is faster.",
-                table="read_accuracy",
+                table="speeds",
                 needs="basecaller",
                 points=True,
                 x=Measure("release_date", "Release date", "date"),
@@ -52,42 +55,51 @@ class Speed(Section):
             ),
         ]
 
+    def tables(self) -> Tables:
+        rows = (
+            {"sample": sample.name, "basecaller": name, "bases_per_second": rate, "leaves_out_startup": _steady(sample)}
+            | sample.reads.figures[name].level.named("identity")
+            | {"release_date": self.study.release_dates.get(name)}
+            for sample in self.study.samples.values()
+            for name, rate in _rates(sample).items()
+        )
+        return {"speeds": pd.DataFrame(rows)}
+
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
-        rates = {name: speed.bases_per_second for name, speed in _speeds(sample).items()}
-        yield Column("Bases a second", {name: Cell(amount(rate), rate) for name, rate in rates.items()})
+        note = f"Speeds {'leave out' if _steady(sample) else 'include'} the time to start."
+        yield Column("Bases a second", {name: Cell(amount(rate), rate) for name, rate in _rates(sample).items()}, note)
 
     def findings(self, sample: SampleComparison) -> Iterator[Finding]:
-        speeds, order = _speeds(sample), sample.reads.ranking.order
+        speeds, rates, order = _speeds(sample), _rates(sample), sample.reads.ranking.order
         if not speeds or order[0] not in speeds:
             return
         leader, speed = order[0], speeds[order[0]]
         machine = speed.hardware + (f", {counted(speed.threads, 'thread')}" if speed.threads else "")
-        rate = f"{amount(speed.bases_per_second)} bases a second"
+        rate = f"{amount(rates[leader])} bases a second"
         finding = Finding("Speed", rate, [f"{leader} calls {rate} ({machine})."])
-        rival = _fastest(speeds, order[1:])
-        if _is_short(speed) or (rival and _is_short(speeds[rival])):
+        rival = _fastest(rates, order[1:])
+        if not _steady(sample) and (_is_short(speed) or (rival and _is_short(speeds[rival]))):
             finding.cautions.append("Tasks took under a minute, so start-up weighs on these speeds.")
         if rival:
             self._compare(finding, sample, rival)
         yield finding
 
     def _compare(self, finding: Finding, sample: SampleComparison, rival: str) -> None:
-        speeds, ranking = _speeds(sample), sample.reads.ranking
-        leader = ranking.order[0]
-        rate, rival_rate = speeds[leader].bases_per_second, speeds[rival].bases_per_second
-        finding.sentences.append(f"{rival}{', the fastest other,' * (len(speeds) > 2)} calls {amount(rival_rate)}.")
+        rates, ranking = _rates(sample), sample.reads.ranking
+        leader, ratio = ranking.order[0], rates[rival] / rates[ranking.order[0]]
+        finding.sentences.append(f"{rival}{', the fastest other,' * (len(rates) > 2)} calls {amount(rates[rival])}.")
         if {leader, rival} in [{m.basecaller, m.parent_basecaller} for m in self.study.of(Training) if m.parent]:
             finding.headline = "No cost in speed"
             finding.sentences.append("The two are the same network, so any difference comes from how they were run.")
-        elif obstacle := _obstacle(speeds[leader], speeds[rival]):
+        elif obstacle := _obstacle(sample, leader, rival):
             finding.cautions.append(obstacle)
-        elif rival_rate < _ALIKE * rate:
-            finding.headline = f"{leader} costs {'nothing' if rival_rate <= rate else 'little'} in speed"
+        elif ratio < _ALIKE:
+            finding.headline = f"{leader} costs {'nothing' if ratio <= 1 else 'little'} in speed"
         else:
-            finding.headline = f"{leader} takes {rival_rate / rate:.1f} times as long as {rival}"
+            finding.headline = f"{leader} takes {ratio:.1f} times as long as {rival}"
             alike = (pair.second for pair in ranking.pairs if pair.outcome == Outcome.EQUIVALENT)
-            quickest = _fastest(speeds, alike) or leader
-            if speeds[quickest].bases_per_second >= _ALIKE * rate and not _obstacle(speeds[leader], speeds[quickest]):
+            quickest = _fastest(rates, alike) or leader
+            if rates[quickest] >= _ALIKE * rates[leader] and not _obstacle(sample, leader, quickest):
                 finding.sentences.append(f"{quickest} is the fastest of those that are as accurate.")
 
 
@@ -96,21 +108,35 @@ def _speeds(sample: SampleComparison) -> dict[str, CallingRecord]:
     return {name: scores.speed for name, scores in results.items() if scores.speed and scores.speed.bases_per_second}
 
 
-def _fastest(speeds: dict[str, CallingRecord], names: Iterable[str]) -> str | None:
-    return max((name for name in names if name in speeds), key=lambda name: speeds[name].bases_per_second, default=None)
+def _steady(sample: SampleComparison) -> bool:
+    """Whether every basecaller tells how long it took to start, so that this can be left out for all."""
+    return all(
+        own.startup_seconds is not None and own.startup_seconds < own.seconds for own in _speeds(sample).values()
+    )
+
+
+def _rates(sample: SampleComparison) -> dict[str, float]:
+    """Bases a second."""
+    steady = _steady(sample)
+    return {name: s.bases / (s.seconds - steady * (s.startup_seconds or 0)) for name, s in _speeds(sample).items()}
+
+
+def _fastest(rates: dict[str, float], names: Iterable[str]) -> str | None:
+    return max((name for name in names if name in rates), key=rates.__getitem__, default=None)
 
 
 def _is_short(speed: CallingRecord) -> bool:
     return speed.seconds < _SHORT_TASK_SECONDS * speed.tasks
 
 
-def _obstacle(*speeds: CallingRecord) -> str | None:
+def _obstacle(sample: SampleComparison, *names: str) -> str | None:
     """Why the ratio of two speeds would mislead, if it would."""
+    speeds = [_speeds(sample)[name] for name in names]
     if not all(speed.threads for speed in speeds):
         return "One of them chooses its own number of threads, so their speeds do not compare."
     if len({(speed.hardware, speed.threads) for speed in speeds}) > 1:
         return "They ran on different hardware or numbers of threads, so their speeds do not compare."
     smaller, larger = sorted(speed.bases / speed.tasks for speed in speeds)
-    if larger > _ALIKE * smaller and any(map(_is_short, speeds)):
+    if larger > _ALIKE * smaller and any(map(_is_short, speeds)) and not _steady(sample):
         return "They were timed on different amounts of signal, so their speeds do not compare."
     return None
