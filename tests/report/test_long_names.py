@@ -74,6 +74,7 @@ def test_paper_holds_every_number_of_the_leaderboards(page, tmp_path):
 
 
 def test_a_phone_clips_no_text_and_keeps_the_numbers_of_heat_maps(page):
+    page.wait_for_selector("body[data-state=drawn]")
     assert page.evaluate(CLIPPED) == []
     page.set_viewport_size({"width": 360, "height": 700})
     page.wait_for_function("() => document.documentElement.scrollWidth <= 360")

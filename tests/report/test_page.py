@@ -136,7 +136,7 @@ def test_the_methods_describe_the_draw_and_the_demultiplexing(folder):
 
 def test_hiding_a_class_takes_it_out_of_the_total(page, folder):
     figure, total = page.locator("#figure-consensus-classes"), ".annotation-text"
-    rows = [row for row in table(folder / "tables/consensus_error_classes.tsv") if row["basecaller"] == FORMULA]
+    rows = [row for row in table(folder / "tables/consensus_error_classes.tsv") if row["basecaller"] != MARKUP]
     rates = {row["error_class"]: float(row["errors_per_mb"]) for row in rows}
     for shown in (sum(rates.values()) - rates["substitution"], sum(rates.values())):
         figure.locator(".traces", has_text="substitution").locator(".legendtoggle").click()
@@ -156,7 +156,7 @@ def test_a_motif_cell_shows_how_few_errors_it_rests_on(page, folder):
 def test_a_mark_leads_to_its_errors_which_can_be_searched_and_sorted(page):
     sites = page.locator("#figure-error-sites")
     positions = sites.locator("tbody td.number")
-    page.locator("#figure-false-substitutions .point").last.click(force=True)
+    page.locator("#figure-false-substitutions .point").first.click(force=True)
     expect(positions).to_have_count(2, timeout=60_000)
     sites.get_by_role("button", name="Position").click()
     assert positions.all_inner_texts() == ["20,501", "3,301"]

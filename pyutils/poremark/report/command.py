@@ -6,7 +6,7 @@ from pathlib import Path
 
 from poremark.report.collection import load_study
 from poremark.report.contents import gather_contents
-from poremark.report.exports import write_exports
+from poremark.report.exports import write_exports, write_tables
 from poremark.report.locations import Locations
 from poremark.report.page import render_page
 from poremark.support.outputs import atomic_file, scratch_beside
@@ -20,7 +20,8 @@ def write_report(
     with atomic_file(output, [run] if run else []) as partial, scratch_beside(output) as scratch:
         study = load_study(folders, run, headline, Locations(output.absolute().parent, staged=bool(run)))
         contents = gather_contents(study)
-        partial.write_text(render_page(study, contents, scratch), encoding="utf-8")
+        tables = write_tables(contents.tables, scratch / "tables")
+        partial.write_text(render_page(study, contents, tables), encoding="utf-8")
         if table_folder:
-            write_exports(table_folder, study, contents, folders)
+            write_exports(table_folder, study, contents, tables, folders)
     log.info("%s. The report is %s.", contents.answer, output)

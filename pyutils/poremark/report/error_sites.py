@@ -1,5 +1,7 @@
 """An assembly's errors, one by one."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from poremark.formats.summaries import AssemblyScores
@@ -13,9 +15,9 @@ SITE = ["contig", "position", "kind", "ref", "alt"]
 DETAIL = ["bases", "context", "error_class", "gap_length"]
 
 
-def placed_errors(scores: AssemblyScores) -> pd.DataFrame:
+def placed_errors(scores: AssemblyScores, details: Sequence[str] = DETAIL) -> pd.DataFrame:
     """Sequence that aligns nowhere has no place, and is left out."""
-    errors = scores.table("errors", *SITE, *DETAIL)[[*SITE, *DETAIL]]
+    errors = scores.table("errors", *SITE, *details)[[*SITE, *details]]
     return errors.dropna(subset="position").astype({"position": int})
 
 

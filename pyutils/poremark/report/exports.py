@@ -1,6 +1,7 @@
 """What a report publishes for other programs: tables, `summary.json`, MultiQC's table and model cards."""
 
 import math
+import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -59,11 +60,21 @@ _MULTIQC_SCALES = {
 }
 
 
-def write_exports(output: Path, study: Study, contents: Contents, inputs: Sequence[Path]) -> None:
+def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> Path:
+    """Those that are not empty, into a new folder. The page and the exports both take them from there."""
+    folder.mkdir()
+    for name, table in tables.items():
+        if len(table):
+            write_frame(folder / f"{name}.tsv", table)
+    return folder
+
+
+def write_exports(output: Path, study: Study, contents: Contents, tables: Path, inputs: Sequence[Path]) -> None:
     """Replaces what an earlier report put in `output`, which may be the folder of the run itself."""
     rendered_before = (output / "summary.json").exists() and read_summary(output).get("kind") == RUN
     with atomic_folder(output, "report", inputs, _EXPORTS if rendered_before else ()) as folder:
-        _write_tables(folder, contents.summary_rows, contents.tables)
+        shutil.copytree(tables, folder / "tables")
+        _write_summary_table(folder / "summary.tsv", contents.summary_rows)
         _write_multiqc(folder / "poremark_mqc.tsv", contents.summary_rows)
         write_summary(folder, RUN, _summary(study, contents))
     # One by one, since the models themselves may be in the same folders.
@@ -87,13 +98,9 @@ def _summary(study: Study, contents: Contents) -> Summary:
     }
 
 
-def _write_tables(folder: Path, rows: Sequence[Summary], tables: Mapping[str, pd.DataFrame]) -> None:
+def _write_summary_table(path: Path, rows: Sequence[Summary]) -> None:
     columns = list(rows[0]) if rows else ["sample", "basecaller", "reads", "median_identity"]
-    write_table(folder / "summary.tsv", columns, [row.values() for row in rows])
-    (folder / "tables").mkdir()
-    for name, table in tables.items():
-        if len(table):
-            write_frame(folder / "tables" / f"{name}.tsv", table)
+    write_table(path, columns, [row.values() for row in rows])
 
 
 def _write_multiqc(path: Path, rows: Sequence[Summary]) -> None:

@@ -33,19 +33,15 @@ _SCRIPTS = ("formats", "layout", "charts", "matrix", "tables", "export", "page")
 _IDENTITY = re.compile(r"(\d+\.\d+% \((Q\d+\.\d)\))")
 
 
-def render_page(study: Study, contents: Contents, scratch: Path) -> str:
-    """Figures are drawn in the browser, from the text of their tables."""
+def render_page(study: Study, contents: Contents, written: Path) -> str:
+    """Figures are drawn in the browser, from the text of their tables in the folder `written`."""
     tables = contents.tables
     sections = {title: shown for title, all_of in contents.figures.items() if (shown := list(_shown(all_of, tables)))}
     figures = [figure for section in sections.values() for figure in section]
-    texts = {}
-    for name, table in _embedded((f for found in contents.figures.values() for f in found), tables).items():
-        write_frame(scratch / f"{name}.tsv", table)
-        texts[name] = (scratch / f"{name}.tsv").read_bytes().decode()
     colours = {name: _COLOURS[number % len(_COLOURS)] for number, name in enumerate(study.basecallers)}
     data = {
         "figures": figures,
-        "tables": texts,
+        "tables": _texts((figure for found in contents.figures.values() for figure in found), tables, written),
         "samples": list(study.samples),
         "rankings": [[n for board in boards for n in board.basecallers] for boards in contents.leaderboards.values()],
         "basecallers": list(colours.items()),
@@ -88,13 +84,14 @@ def _shown(figures: Iterable[Figure], tables: Tables) -> Iterator[Summary]:
             yield figure.for_script() | {"samples": samples, "guide": guide}
 
 
-def _embedded(figures: Iterable[Figure], tables: Tables) -> dict[str, pd.DataFrame]:
-    embedded: dict[str, pd.DataFrame] = {}
+def _texts(figures: Iterable[Figure], tables: Tables, written: Path) -> dict[str, str]:
+    paths = {}
     for figure in figures:
-        embedded |= {name: tables[name] for name in [figure.table, *figure.other_tables] if len(tables[name])}
-        if isinstance(figure, Listing) and figure.table in embedded:
-            embedded[figure.table] = _first_rows(figure, tables[figure.table])
-    return embedded
+        paths |= {name: written / f"{name}.tsv" for name in [figure.table, *figure.other_tables] if len(tables[name])}
+        if isinstance(figure, Listing) and figure.most_rows and figure.table in paths:
+            paths[figure.table] = written.with_name(f"{figure.table}.tsv")
+            write_frame(paths[figure.table], _first_rows(figure, tables[figure.table]))
+    return {name: path.read_bytes().decode() for name, path in paths.items()}
 
 
 def _first_rows(figure: Listing, table: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from poremark.formats.barcode_tags import UNCLASSIFIED
 from poremark.formats.step_summaries import BarcodeCounts
+from poremark.formats.summaries import Selection
 from poremark.report.citations import Citations
 from poremark.report.figures import Bars, Figure, Measure
 from poremark.report.section import Section, Tables
@@ -23,11 +24,13 @@ class Barcodes(Section):
         return {"barcodes": pd.DataFrame(rows)}
 
     def figures(self) -> list[Figure]:
+        in_part = any(selection.drawn and selection.drawn.estimated for selection in self.study.of(Selection))
         return [
             Bars(
                 id="barcodes",
                 title="Reads by barcode",
-                guide="Reads under a barcode that you did not use show how often one is misassigned.",
+                guide="Reads under a barcode that you did not use show how often one is misassigned."
+                + " Only the part of the run that was searched is counted." * in_part,
                 table="barcodes",
                 overall=True,
                 series="run",

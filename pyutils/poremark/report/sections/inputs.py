@@ -10,10 +10,10 @@ from poremark.formats.results import Summary
 from poremark.formats.summaries import ReadScores, Selection
 from poremark.report.citations import Citations
 from poremark.report.figures import Bars, Figure, Listing, Measure
-from poremark.report.findings import Finding
+from poremark.report.findings import ASSEMBLIES, Finding
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study, fields_of
-from poremark.report.wording import counted, share
+from poremark.report.wording import bases, counted, share
 
 _NOTABLE_UNPLACED = 0.05
 
@@ -57,6 +57,11 @@ class Inputs(Section):
                 "They are left out of the comparison.",
             ]
             yield Finding("Sample", f"{share(1 - placed / total)} of reads match nothing in the reference", sentences)
+
+    def cautions(self, sample: SampleComparison, topic: str) -> Iterator[str]:
+        regions = [s.drawn.region_bases for s in self.study.of(Selection, sample.name) if s.drawn]
+        if topic == ASSEMBLIES and any(regions) and not sample.judged_given:
+            yield f"The consensus was built for {bases(max(regions))} of the genome, and not for all of it."
 
     def methods(self, cite: Citations) -> Iterator[str]:
         for selection in self.study.of(Selection):

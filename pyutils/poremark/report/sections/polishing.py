@@ -93,7 +93,7 @@ def _changes(draft: AssemblyScores, polished: AssemblyScores) -> Summary:
 
 
 def _small_errors(scores: AssemblyScores, uncovered: Regions) -> Counter[tuple[object, ...]]:
-    errors = placed_errors(scores)
+    errors = placed_errors(scores, ["gap_length"])
     small = errors[errors["gap_length"] < LARGE_GAP]
     sites = zip(*(small[column].tolist() for column in SITE), strict=True)
     if not uncovered.bases:

@@ -11,7 +11,7 @@ import pandas as pd
 from poremark.formats.bed import read_bed
 from poremark.formats.results import Summary
 from poremark.formats.summaries import AssemblyScores, Selection
-from poremark.report.error_sites import SAME_ASSEMBLY, SITES, rows_for_each
+from poremark.report.error_sites import SAME_ASSEMBLY, SITES, placed_errors, rows_for_each
 from poremark.report.figures import Figure, Link, Listing, Measure, Ridges
 from poremark.report.section import Section, Tables
 from poremark.report.strand_reads import REACH, strand_reads
@@ -179,7 +179,6 @@ def _listed_errors(study: Study, results: list[AssemblyScores], most: int, lengt
             "genome_position": errors["contig"].map(_offsets(lengths)) + positions - 1,
             **{column: errors[column] for column in ("context", "kind", "error_class", "motifs")},
             "change": list(map(_change, errors["kind"], errors["ref"], errors["alt"], errors["bases"])),
-            # Earlier releases knew no genes.
             "gene": errors.get("gene", ""),
             "forward_reads": votes[0],
             "reverse_reads": votes[1],
@@ -188,7 +187,7 @@ def _listed_errors(study: Study, results: list[AssemblyScores], most: int, lengt
 
 
 def _spread_errors(scores: AssemblyScores, most: int) -> pd.DataFrame:
-    errors = scores.table("errors").dropna(subset="position")
+    errors = placed_errors(scores, ["bases", "context", "error_class", "motifs", *["gene"] * bool(scores.genes)])
     chosen = np.linspace(0, len(errors) - 1, min(most, len(errors))).round().astype(int)
     return errors.iloc[chosen].assign(assembly=scores.kind)
 

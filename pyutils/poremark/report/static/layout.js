@@ -12,10 +12,10 @@ const extent = (values) => values.reduce(([low, high], value) => [Math.min(low, 
 const total = (values) => values.reduce((sum, value) => sum + Number(value), 0);
 const hover = (lines) => ({ hoverinfo: "text", hovertext: lines });
 
-const ruler = document.createElement("canvas").getContext("2d");
+const ruler = Object.assign(document.createElement("canvas").getContext("2d"), { font: `12px ${FONT}` }), widths = new Map();
 function textWidth(text, size = 12) {
-  ruler.font = `${size}px ${FONT}`;
-  return ruler.measureText(text).width;
+  if (!widths.has(text)) widths.set(text, ruler.measureText(text).width);
+  return (widths.get(text) * size) / 12;
 }
 
 // Lines of at most `width` pixels. They break between words or the parts of a name, and else anywhere.
