@@ -9,7 +9,7 @@ import pytest
 from helpers import random_dna, substituted, summary, write_fasta
 from poremark.comparison.cost import compare_hours, matching_depth
 from poremark.comparison.exceptions import motif_behind_assembly_loss
-from poremark.comparison.genes import snp_distance
+from poremark.comparison.genes import snp_distance, total_genes
 from poremark.comparison.pairs import Outcome
 from poremark.comparison.sample import SampleResults, compare_sample
 from poremark.comparison.study import compare_study
@@ -65,7 +65,9 @@ def test_isolates_that_are_each_undecided_give_one_answer_and_name_the_exception
         return {site // 1000 for site in sites if site % 1000 < 900}
 
     both = [sites for sites in planted.values() if "hac" in sites]
-    genes = study.genes("sup", "hac")
+    genes = total_genes(
+        (own.results["sup"], own.results["hac"]) for own in pooled.samples.values() if "hac" in own.results
+    )
     assert genes.changed == tuple(sum(len(loci(sites[name])) for sites in both) for name in ("sup", "hac"))
     assert genes.allele_distance == sum(len(loci(set(sites["sup"]) ^ set(sites["hac"]))) for sites in both)
     assert snp_distance(*samples["odd"].assemblies.results.values()) == 14

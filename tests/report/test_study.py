@@ -122,7 +122,7 @@ def test_the_pooled_answer_leads_and_names_the_isolate_against_it(study):
 def test_cost_is_from_the_stated_hours(study):
     cost = findings(study[0])["Cost"]
     assert cost["headline"] == "sup takes 6.0 times as long as hac"
-    assert cost["sentences"][0] == "sup took 72 hours on A100, and hac 12 hours on A100, for 24 samples."
+    assert cost["sentences"][0] == "For 24 samples, sup took 72 hours and hac 12 hours on A100."
 
 
 def test_a_lost_plasmid_fragments_and_foreign_sequence_are_reported(study):

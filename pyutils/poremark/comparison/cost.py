@@ -21,12 +21,12 @@ class Hours:
     samples: int
     hours: tuple[float, float]
     hardware: tuple[str, str]
+    same_hardware: bool
 
     @property
     def ratio(self) -> float | None:
-        """The first's hours over the second's, unless they ran on different hardware."""
-        alike = self.hardware[0].casefold().split() == self.hardware[1].casefold().split()
-        return self.hours[0] / self.hours[1] if alike and self.hours[1] else None
+        """The first's hours over the second's, if they compare."""
+        return self.hours[0] / self.hours[1] if self.same_hardware and all(self.hours) else None
 
 
 def compare_hours(costs: Sequence[tuple[StatedCost | None, StatedCost | None]]) -> Hours | None:
@@ -37,7 +37,13 @@ def compare_hours(costs: Sequence[tuple[StatedCost | None, StatedCost | None]]) 
         return None
     hours = [sum(cost.hours or 0.0 for cost in own) for own in zip(*timed, strict=True)]
     hardware = ["; ".join(sorted({cost.hardware for cost in own if cost.hardware})) for own in zip(*timed, strict=True)]
-    return Hours(len(timed), (hours[0], hours[1]), (hardware[0], hardware[1]))
+    # A sheet may state the hardware on only some of a basecaller's rows.
+    same = all(_words(one.hardware or hardware[0]) == _words(other.hardware or hardware[1]) for one, other in timed)
+    return Hours(len(timed), (hours[0], hours[1]), (hardware[0], hardware[1]), same)
+
+
+def _words(text: str) -> list[str]:
+    return text.casefold().split()
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,11 @@
-"""Why a basecaller that wins a study loses in one sample, where a motif explains it."""
+"""The samples that go against the rest of a study, and the motif that explains each, if one does."""
 
 import math
 import re
 from dataclasses import dataclass
 
+from poremark.comparison.pairs import Outcome
+from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.summaries import AssemblyScores, ReadScores
 from poremark.support import dna
@@ -20,6 +22,37 @@ class MotifExcess:
     motif: str
     errors: int
     rival_errors: int
+
+
+@dataclass(frozen=True)
+class Dissent:
+    """A sample in which `winner` makes fewer errors than `loser`. `errors` are theirs, in that order."""
+
+    sample: str
+    winner: str
+    loser: str
+    errors: tuple[int, int]
+    outcome: Outcome
+
+    @property
+    def is_clear(self) -> bool:
+        return self.outcome in (Outcome.BETTER, Outcome.WORSE)
+
+
+def dissents(pooled: PooledComparison) -> list[Dissent]:
+    """Against each of the leader's rivals, the clearest first.
+
+    Where the leader wins, they are the samples that it loses. Otherwise they are those of the smaller side.
+    """
+    found = []
+    for pair in pooled.ranking.pairs:
+        agreement, own = pooled.agreement(pair.first, pair.second), pooled.by_sample(pair.first, pair.second)
+        margin = 1 if pair.outcome == Outcome.BETTER else len(agreement.better) - len(agreement.worse)
+        for name in agreement.worse * (margin >= 0):
+            found.append(Dissent(name, pair.second, pair.first, own[name].errors[::-1], own[name].outcome))
+        for name in agreement.better * (margin <= 0):
+            found.append(Dissent(name, pair.first, pair.second, own[name].errors, own[name].outcome))
+    return sorted(found, key=lambda dissent: (not dissent.is_clear, dissent.errors[0] - dissent.errors[1]))
 
 
 def motif_behind_assembly_loss(sample: SampleComparison, loser: str, rival: str) -> MotifExcess | None:

@@ -1,6 +1,9 @@
 """What a sample's assemblies would cost a typing scheme: wrong genes, and distances between isolates that are one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import pandas as pd
 
@@ -13,12 +16,14 @@ from poremark.support.intervals import Regions
 class GenePair:
     """Two assemblies on the genes that both have whole. Each tuple has the first's count, and then the second's.
 
+    `start_lost` counts changed genes that are not broken, since another start codon nearby may serve.
     `allele_distance` counts the genes in which the two differ from each other, although they are of one isolate.
     """
 
     genes: int
     changed: tuple[int, int]
     broken: tuple[int, int]
+    start_lost: tuple[int, int]
     allele_distance: int
 
     def __add__(self, other: "GenePair") -> "GenePair":
@@ -26,6 +31,7 @@ class GenePair:
             self.genes + other.genes,
             (self.changed[0] + other.changed[0], self.changed[1] + other.changed[1]),
             (self.broken[0] + other.broken[0], self.broken[1] + other.broken[1]),
+            (self.start_lost[0] + other.start_lost[0], self.start_lost[1] + other.start_lost[1]),
             self.allele_distance + other.allele_distance,
         )
 
@@ -65,8 +71,15 @@ def compare_genes(first: AssemblyScores, second: AssemblyScores) -> GenePair | N
         genes=first.genes.scored - int(lacking_in_second.sum()),
         changed=(int(effects[0].notna().sum()), int(effects[1].notna().sum())),
         broken=(int(effects[0].isin(BREAKING).sum()), int(effects[1].isin(BREAKING).sum())),
+        start_lost=(int((effects[0] == Effect.START_LOST).sum()), int((effects[1] == Effect.START_LOST).sum())),
         allele_distance=int((both["allele"] != both["allele_other"]).sum()),
     )
+
+
+def total_genes(assemblies: Iterable[tuple[AssemblyScores, AssemblyScores]]) -> GenePair | None:
+    """Over several samples' pairs of assemblies."""
+    counted = [pair for both in assemblies if (pair := compare_genes(*both))]
+    return reduce(add, counted) if counted else None
 
 
 def snp_distance(first: AssemblyScores, second: AssemblyScores) -> int:

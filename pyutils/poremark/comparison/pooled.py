@@ -1,6 +1,7 @@
 """One answer for a study of several samples, each of which counts as one observation."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -62,12 +63,27 @@ class PooledComparison:
         signs = {name: np.sign(pair.errors[0] - pair.errors[1]) for name, pair in self.counted(first, second).items()}
         return Agreement(*([name for name in signs if signs[name] == sign] for sign in (-1, 0, 1)))
 
+    @property
+    def disputed(self) -> Pair | None:
+        """A pair of the leader that has no winner because the samples disagree, if there is one."""
+        for pair in self.ranking.unbeaten:
+            outcomes = {own.outcome for own in self.by_sample(pair.first, pair.second).values()}
+            if pair.outcome == Outcome.DEPENDS or {Outcome.BETTER, Outcome.WORSE} <= outcomes:
+                return pair
+        return None
+
+    @property
+    def telling(self) -> Pair:
+        """The pair that the verdict turns on."""
+        return self.disputed or self.ranking.closest
+
     def _majority(self, first: str, second: str, tail: float) -> int:
         """1 if the first is better in more samples than chance would give (the sign test), -1 if worse, else 0.
 
-        A sample whose unsettled sites could reverse its result counts against whichever is ahead.
+        A sample whose unsettled sites could reverse its result counts against whichever is ahead, and one in which the
+        two are equivalent has no say.
         """
-        pairs = self.counted(first, second).values()
+        pairs = [pair for pair in self.counted(first, second).values() if pair.outcome != Outcome.EQUIVALENT]
         leads = [(pair.errors[1] - pair.errors[0], pair.open_errors) for pair in pairs]
         untied = sum(1 for lead, doubt in leads if lead or doubt)
         for side in (1, -1):
@@ -106,9 +122,9 @@ class PooledComparison:
         )
         outcomes = {pair.outcome for pair in shared}
         # Where no sample leaves any doubt, a few of them need not agree on the size of the difference.
-        if pooled.outcome == Outcome.UNDECIDED and len(shared) >= _LEAST_SAMPLES and len(outcomes) == 1:
+        if pooled.outcome == Outcome.UNDECIDED and len(outcomes) == 1:
             pooled = replace(pooled, outcome=outcomes.pop(), won_on_yield=all(pair.won_on_yield for pair in shared))
-        if pooled.outcome == Outcome.UNDECIDED and (side := self._majority(first, second, tail)):
+        if pooled.outcome != Outcome.EQUIVALENT and (side := self._majority(first, second, tail)):
             by_totals = judge(Estimate(ratio.value, ratio.value, ratio.value))
             by_samples = Outcome.BETTER if side > 0 else Outcome.WORSE
             if by_totals != Outcome.EQUIVALENT:
@@ -119,6 +135,24 @@ class PooledComparison:
 def pool(samples: Mapping[str, Compared]) -> list[PooledComparison]:
     """A comparison for each set of samples that two or more basecallers share, the largest set first."""
     return [PooledComparison({name: samples[name] for name in names}, members) for names, members in _cohorts(samples)]
+
+
+def upsets(pooled: PooledComparison, samples: Mapping[str, Compared]) -> list[PooledComparison]:
+    """Comparisons of two that its leader loses, on all the `samples` that both have. The largest comes first.
+
+    Such a rival was tried on too few samples to take part, or loses only on the few that `pooled` holds.
+    """
+    leader, shared = pooled.ranking.order[0], defaultdict[str, dict[str, Compared]](dict)
+    for sample, compared in samples.items():
+        for rival in _names(compared) if leader in _names(compared) else ():
+            shared[rival][sample] = compared
+    duels = (
+        PooledComparison(own, [leader, rival])
+        for rival, own in sorted(shared.items())
+        if rival != leader and not (rival in pooled.basecallers and own.keys() <= pooled.samples.keys())
+    )
+    lost = (duel for duel in duels if duel.ranking.winner not in (None, leader))
+    return sorted(lost, key=lambda duel: (-len(duel.samples), -duel.ranking.closest.fewer_errors.value))
 
 
 def _cohorts(samples: Mapping[str, Compared]) -> Iterator[tuple[list[str], list[str]]]:

@@ -2,11 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
-from operator import add
 
 from poremark.comparison.cost import Hours, MatchingDepth, compare_hours, matching_depth
-from poremark.comparison.genes import GenePair, compare_genes
 from poremark.comparison.pooled import PooledComparison, pool
 from poremark.comparison.sample import Comparisons, SampleComparison
 from poremark.formats.stated_cost import StatedCost
@@ -21,13 +18,6 @@ class StudyComparison:
     depth_trials: Sequence[DepthTrials]
     reads: list[PooledComparison]
     assemblies: list[PooledComparison]
-
-    def genes(self, first: str, second: str) -> GenePair | None:
-        """In the assemblies that decide each sample's verdict."""
-        deciding = (sample.assemblies.results for sample in self.samples.values())
-        pairs = (compare_genes(own[first], own[second]) for own in deciding if first in own and second in own)
-        counted = [pair for pair in pairs if pair]
-        return reduce(add, counted) if counted else None
 
     def hours(self, first: str, second: str) -> Hours | None:
         return compare_hours([(_cost(sample, first), _cost(sample, second)) for sample in self.samples.values()])

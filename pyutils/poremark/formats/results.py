@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 # The stages of an assembly result that are not polishers.
 CONSENSUS, PLAIN = "consensus", "plain"
+# The stage of an assembly of the user's that has no label.
+UNLABELLED = "assembly"
 Summary = dict[str, Any]
 # A spreadsheet runs a cell that starts like a formula. An apostrophe in front makes it text, and is dropped on reading.
 _NEEDS_GUARD = re.compile(r"'*[=+\-@\t\r]")

@@ -14,7 +14,7 @@ from poremark.formats.draw_record import DrawRecord
 from poremark.formats.gene_changes import GeneCounts
 from poremark.formats.reference import TRUSTED, TruthKind
 from poremark.formats.replicons import Completeness
-from poremark.formats.results import CONSENSUS, PLAIN, Summary, read_frame
+from poremark.formats.results import CONSENSUS, PLAIN, UNLABELLED, Summary, read_frame
 from poremark.formats.stated_cost import StatedCost
 from poremark.support.errors import InputError
 from poremark.support.intervals import Region
@@ -238,7 +238,7 @@ class GivenAssemblyScores(AssemblyScores):
 
     @property
     def kind(self) -> str:
-        return self.stage if self.stage == "assembly" else f"{self.stage} assembly"
+        return self.stage if self.stage == UNLABELLED else f"{self.stage} assembly"
 
 
 class GivenModel(BaseModel):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from poremark.comparison.reads import BY_ERRORS
 from poremark.formats.reference import TRUSTED
-from poremark.formats.results import Summary, read_summary
+from poremark.formats.results import UNLABELLED, Summary, read_summary
 from poremark.formats.run_record import RunRecord
 from poremark.formats.step_summaries import AssembledTruth, BarcodeCounts, DepthTrials, Polishing
 from poremark.formats.summaries import (
@@ -47,7 +47,7 @@ _KINDS: dict[str, type[StoredResult]] = {
 RUN = "run"
 _Q_SCORES = {"q_score": "errors", "small_q_score": "small_errors"}
 # These differ between two runs that computed the same thing.
-_INCIDENTAL = ("speed", "seconds", "hardware", "stated_cost", "poremark_version", "reference")
+_INCIDENTAL = ("speed", "seconds", "hardware", "stated_cost", "poremark_version", "reference", "file")
 
 
 @dataclass(eq=False)
@@ -77,6 +77,7 @@ class Result:
 
 def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | None, locations: Locations) -> Study:
     found = sorted((result for folder in folders for result in _search(folder)), key=lambda r: (r.run, r.folder))
+    _require_labels(found)
     names = _tell_apart(found)
     runs = _run_records(found, names, run_file)
     results = _distinct(_without_untested([result for result in found if result.kind != RUN]))
@@ -149,6 +150,20 @@ def _without_untested(results: list[Result]) -> list[Result]:
     """A model that saw all of a sample has no score on it, even if its calls were scored by hand."""
     untested = {(r.sample, name) for r in results for name in r.summary.get("untested_models", ())}
     return [r for r in results if (r.sample, r.summary.get("published_as", r.basecaller)) not in untested]
+
+
+def _require_labels(results: Sequence[Result]) -> None:
+    """Two assemblies of one basecaller would otherwise pass for two basecallers. Separate runs are told apart."""
+    runs = {result.run for result in results if result.kind == RUN}
+    first: dict[tuple[object, ...], Result] = {}
+    for result in results:
+        if result.kind == "given" and result.stage == UNLABELLED:
+            other = first.setdefault((*_identity(result), result.run in runs and result.run), result)
+            if not _agree([other, result]):
+                raise InputError(
+                    f"sample {result.sample}: {other.folder} and {result.folder} are different assemblies of "
+                    f"{result.basecaller}; score each with its own --stage, such as flye or medaka"
+                )
 
 
 def _require_one_truth(results: Sequence[Result]) -> None:

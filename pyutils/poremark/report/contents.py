@@ -9,7 +9,7 @@ from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import Summary
 from poremark.report.citations import Citations
 from poremark.report.figures import Figure
-from poremark.report.findings import Finding
+from poremark.report.findings import Finding, cautions_by_sample
 from poremark.report.leaderboard import Leaderboard, leaderboards
 from poremark.report.section import Section
 from poremark.report.sections.adoption import Adoption
@@ -60,7 +60,7 @@ SECTIONS: list[type[Section]] = [
     Masks,
     Statistics,
 ]
-_STUDY_CAUTIONS = 2
+_STUDY_CAUTIONS = 3
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def gather_contents(study: Study) -> Contents:
         figures.setdefault(section.title, []).extend(section.figures())
     return Contents(
         answer=overall_headline(study, findings),
-        study_findings=list(_study_findings(sections, study)),
+        study_findings=list(_study_findings(sections, findings)),
         overall_ranking=leaderboards(column for section in sections for column in section.study_columns()),
         findings=findings,
         leaderboards={
@@ -115,19 +115,22 @@ def gather_contents(study: Study) -> Contents:
 def _findings(sections: Sequence[Section], sample: SampleComparison) -> Iterator[Finding]:
     for finding in (finding for section in sections for finding in section.findings(sample)):
         finding.cautions += [caution for section in sections for caution in section.cautions(sample, finding.topic)]
+        finding.samples = [sample.name]
         yield finding
 
 
-def _study_findings(sections: Sequence[Section], study: Study) -> Iterator[Finding]:
-    """What weakens a sample's conclusion weakens the study's, so each card repeats the first few such cautions."""
+def _study_findings(sections: Sequence[Section], of_samples: dict[str, list[Finding]]) -> Iterator[Finding]:
+    """What weakens a sample's conclusion weakens the study's, so each card repeats the commonest such cautions."""
     for finding in (finding for section in sections for finding in section.study_findings()):
-        samples: dict[str, list[str]] = {}
-        for section in sections:
-            for sample in study.samples.values():
-                for caution in section.cautions(sample, finding.topic):
-                    samples.setdefault(caution, []).append(sample.name)
-        finding.cautions += [f"{listed(names)}: {caution}" for caution, names in samples.items()][:_STUDY_CAUTIONS]
-        if others := sorted({name for names in list(samples.values())[_STUDY_CAUTIONS:] for name in names}):
+        own = [found for name in finding.samples for found in of_samples[name] if found.topic == finding.topic]
+        kinds = cautions_by_sample(
+            (found.samples[0], caution)
+            for found in own
+            for caution in found.cautions
+            if not any(stated.endswith(caution) for stated in finding.cautions)
+        )
+        finding.cautions += [caution for _, caution in kinds[:_STUDY_CAUTIONS]]
+        if others := list(dict.fromkeys(name for names, _ in kinds[_STUDY_CAUTIONS:] for name in names)):
             finding.cautions.append(f"There are more cautions under {listed(others)}.")
         yield finding
 

@@ -1,9 +1,10 @@
 """One conclusion about a sample or a study, in plain sentences."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from poremark.comparison.pairs import Outcome
-from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.ranking import Ranking
 from poremark.report import wording
 
@@ -11,13 +12,17 @@ GOOD, NEUTRAL, BAD = "good", "neutral", "bad"
 READS, ASSEMBLIES, TRAINING = "Reads", "Assemblies", "Training"
 ERRORS_OF = {READS: "read errors", ASSEMBLIES: "assembly errors"}
 EQUIVALENT, UNDECIDED = "Equivalent accuracy", "Too little data to tell"
+# One that is not part of a name, with its unit.
+_NUMBER = re.compile(r"(?<!\S)\d[\d,.]*(?![\w@-])(?: [kMG]b| bases?| errors?)?")
+_NAMED_SAMPLES = 5
 
 
 @dataclass
 class Finding:
     """`choice` is the basecaller to use, where the statistics single one out. `tone` colours the headline.
 
-    `trade_off` says what the choice gains and loses, if it delivers clearly less than a rival.
+    `trade_off` says what the choice gains and loses, if it delivers clearly less than a rival. `samples` are
+    those that it rests on.
     """
 
     topic: str
@@ -28,6 +33,7 @@ class Finding:
     tone: str = NEUTRAL
     command: str | None = None
     trade_off: str | None = None
+    samples: list[str] = field(default_factory=list)
 
 
 def decision(topic: str, ranking: Ranking) -> Finding:
@@ -37,7 +43,7 @@ def decision(topic: str, ranking: Ranking) -> Finding:
         headline = f"Use {ranking.winner}" + (f": {trade_off}" if trade_off else "")
         return Finding(topic, headline, [], choice=ranking.winner, tone=GOOD, trade_off=trade_off)
     outcomes = {pair.outcome for pair in ranking.unbeaten}
-    if outcomes & {Outcome.WORSE, Outcome.MIXED}:
+    if outcomes & {Outcome.WORSE, Outcome.MIXED, Outcome.DEPENDS}:
         return Finding(topic, "No clear winner", [])
     best = [ranking.order[0], *(pair.second for pair in ranking.unbeaten)]
     headline = EQUIVALENT if outcomes == {Outcome.EQUIVALENT} else UNDECIDED
@@ -46,11 +52,20 @@ def decision(topic: str, ranking: Ranking) -> Finding:
     return Finding(topic, headline + _yields_apart(ranking), [])
 
 
-def depends_on_sample(pooled: PooledComparison) -> bool:
-    """Whether there is no winner overall, while each of the two leaders clearly beats the other somewhere."""
-    pair = pooled.ranking.closest
-    outcomes = {own.outcome for own in pooled.by_sample(pair.first, pair.second).values()}
-    return not pooled.ranking.winner and {Outcome.BETTER, Outcome.WORSE} <= outcomes
+def cautions_by_sample(cautions: Iterable[tuple[str, str]]) -> list[tuple[list[str], str]]:
+    """From pairs of a sample and a caution: each kind of caution once, with its samples, the commonest first.
+
+    Cautions that differ only in their numbers are of one kind, for which the first stands.
+    """
+    kinds: dict[str, dict[str, str]] = {}
+    for sample, caution in cautions:
+        kinds.setdefault(_NUMBER.sub("", caution), {}).setdefault(sample, caution)
+    worded = []
+    for own in sorted(kinds.values(), key=len, reverse=True):
+        sample, caution = next(iter(own.items()))
+        example = f" (figures of {sample})" * (len(set(own.values())) > 1)
+        worded.append((list(own), f"{wording.listed(list(own), _NAMED_SAMPLES)}{example}: {caution}"))
+    return worded
 
 
 def _yields_apart(ranking: Ranking) -> str:

@@ -16,6 +16,7 @@ _STANDING = {
     Outcome.WORSE: "better on shared bases",
     Outcome.UNDECIDED: "undecided",
     Outcome.MIXED: "undecided",
+    Outcome.DEPENDS: "depends on the sample",
 }
 
 

@@ -85,7 +85,7 @@ def _shown(figures: Iterable[Figure], tables: Tables) -> Iterator[Summary]:
 
 
 def _texts(figures: Iterable[Figure], tables: Tables, written: Path) -> dict[str, str]:
-    paths = {}
+    paths: dict[str, Path] = {}
     for figure in figures:
         paths |= {name: written / f"{name}.tsv" for name in [figure.table, *figure.other_tables] if len(tables[name])}
         if isinstance(figure, Listing) and figure.most_rows and figure.table in paths:

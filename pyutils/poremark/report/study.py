@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 import pandas as pd
 
-from poremark.comparison.pooled import PooledComparison
-from poremark.comparison.ranking import Ranking
+from poremark.comparison.pooled import PooledComparison, upsets
 from poremark.comparison.reads import BY_ERRORS
 from poremark.comparison.sample import SampleComparison, SampleResults, compare_sample
 from poremark.comparison.study import compare_study
@@ -47,6 +46,7 @@ class Study:
         self.samples = {name: self._compare(name) for name in sorted(scored, key=natural_order)}
         self.results = list(map(self._completed, results))
         self.comparison = compare_study(self.samples, self.of(DepthTrials))
+        self.upsets = cache(self._upsets)
 
     def _compare(self, sample: str) -> SampleComparison:
         results = SampleResults(
@@ -103,10 +103,16 @@ class Study:
             if pooled.ranking.winner or not tailored & {pooled.ranking.closest.first, pooled.ranking.closest.second}
         ]
 
-    @cached_property
-    def overall_ranking(self) -> Ranking | None:
-        """The main one over all samples, if there is one: by assemblies if it can, and else by reads."""
-        return next((pooled.ranking for topic in (ASSEMBLIES, READS) for pooled in self.pooled(topic)), None)
+    def _upsets(self, topic: str, pooled: PooledComparison) -> list[PooledComparison]:
+        """Those in which another basecaller beats the leader of `pooled`."""
+        return upsets(pooled, {name: s.reads if topic == READS else s.assemblies for name, s in self.samples.items()})
+
+    def leading(self, topic: str) -> PooledComparison | None:
+        """The one that the headline states: the largest, unless its leader is beaten on several samples."""
+        largest = (self.comparison.reads if topic == READS else self.comparison.assemblies)[:1]
+        if not largest or largest[0] not in self.pooled(topic):
+            return None
+        return next((upset for upset in self.upsets(topic, largest[0]) if len(upset.samples) > 1), largest[0])
 
     def setting(self, name: str) -> list[object]:
         """The values that the runs gave a parameter."""
@@ -121,7 +127,8 @@ class Study:
     def basecallers(self) -> list[str]:
         """In the order of the study's ranking, and then by name."""
         names = sorted({name for r in self.results if (name := getattr(r, "basecaller", None))}, key=natural_order)
-        return list(dict.fromkeys([*(self.overall_ranking.order if self.overall_ranking else ()), *names]))
+        ranked = next((pooled.ranking.order for topic in (ASSEMBLIES, READS) for pooled in self.pooled(topic)), [])
+        return list(dict.fromkeys([*ranked, *names]))
 
     @cached_property
     def compared_basecallers(self) -> list[str]:

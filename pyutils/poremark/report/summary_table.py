@@ -31,7 +31,7 @@ def summary_table(study: Study, additions: Iterable[Summary]) -> list[Summary]:
     """All rows have the same columns: the stored scores, and then the `additions` of the sections."""
     columns = dict.fromkeys((*LABELS, *_READ_FIELDS, "depth", "quality_r_squared", *_SPEED_FIELDS))
     columns |= dict.fromkeys(("release_date", *(f"{CONSENSUS}_{field}" for field in _ASSEMBLY_FIELDS)))
-    columns |= dict.fromkeys(("assembly", *_GENE_COLUMNS))
+    columns |= dict.fromkeys(("assembly", *_GENE_COLUMNS, "genes_counted_in"))
     rows = {
         (result.sample, result.basecaller): {"release_date": study.release_dates.get(result.basecaller)}
         for result in study.results
@@ -57,11 +57,14 @@ def _stored_scores(study: Study) -> Iterator[Summary]:
     main |= {(r.sample, r.basecaller): r for r in study.featured()}
     for assembly in main.values():
         figures = _figures(assembly, _ASSEMBLY_FIELDS) | _unless_empty(assembly, _details(assembly))
-        yield row_of(assembly) | _prefixed(CONSENSUS, figures) | {"assembly": assembly.kind} | _genes(assembly)
+        yield row_of(assembly) | _prefixed(CONSENSUS, figures | _genes(assembly)) | {"assembly": assembly.kind}
+    for deciding in (scores for sample in study.samples.values() for scores in sample.assemblies.results.values()):
+        if deciding.genes:
+            yield row_of(deciding) | _genes(deciding) | {"genes_counted_in": deciding.kind}
     for assembly in (*built, *study.of(GivenAssemblyScores)):
         if assembly is not main.get((assembly.sample, assembly.basecaller)):
-            genes = _genes(assembly) if assembly.genes else {}
-            yield row_of(assembly) | _prefixed(_prefix(assembly), _figures(assembly, _OTHER_ASSEMBLY_FIELDS) | genes)
+            figures = _figures(assembly, _OTHER_ASSEMBLY_FIELDS) | _genes(assembly)
+            yield row_of(assembly) | _prefixed(_prefix(assembly), figures)
 
 
 def _prefix(assembly: AssemblyScores) -> str:
@@ -86,8 +89,9 @@ def _details(assembly: AssemblyScores) -> Summary:
 
 
 def _genes(assembly: AssemblyScores) -> Summary:
-    counts = fields_of(assembly.genes, "changed", "broken").values()
-    return _unless_empty(assembly, dict(zip(_GENE_COLUMNS, counts, strict=True)))
+    if not (genes := assembly.genes):
+        return {}
+    return _unless_empty(assembly, dict(zip(_GENE_COLUMNS, (genes.changed, genes.broken), strict=True)))
 
 
 def _unless_empty(assembly: AssemblyScores, cells: Summary) -> Summary:

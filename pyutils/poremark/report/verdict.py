@@ -1,31 +1,43 @@
 """The page's headline, from the pooled verdict, or else from the samples' own findings."""
 
 from poremark.comparison.pairs import Outcome
+from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.reads import BY_ERRORS
 from poremark.report import wording
-from poremark.report.findings import ASSEMBLIES, EQUIVALENT, ERRORS_OF, READS, Finding, decision, depends_on_sample
+from poremark.report.findings import ASSEMBLIES, EQUIVALENT, ERRORS_OF, READS, Finding, decision
 from poremark.report.study import Study
 from poremark.report.wording import listed
 
 
 def overall_headline(study: Study, findings: dict[str, list[Finding]]) -> str:
     """Assemblies lead, since they are what most labs publish."""
-    topics = [topic for topic in (ASSEMBLIES, READS) if study.pooled(topic)]
-    winners = [study.pooled(topic)[0].ranking.winner for topic in topics]
-    if not topics or study.headline != BY_ERRORS:
+    leading = {topic: pooled for topic in (ASSEMBLIES, READS) if (pooled := study.leading(topic))}
+    if not leading or study.headline != BY_ERRORS:
         return _from_samples(study, findings)
-    for_reads = f"; for reads, use {winners[-1]}" * (winners[-1] not in (None, winners[0]))
-    return _pooled_headline(study, topics[0]) + for_reads
+    topic, pooled = next(iter(leading.items()))
+    headline, main = _pooled_headline(topic, pooled), study.pooled(topic)[0]
+    if pooled is not main:
+        untried = len(main.samples.keys() - pooled.samples.keys())
+        headline += f"; it was not tried on {wording.counted(untried, 'other sample')}" * bool(untried)
+    elif upsets := study.upsets(topic, main):
+        winners = [upset.ranking.order[0] for upset in upsets]
+        samples = list(dict.fromkeys(name for upset in upsets for name in upset.samples))
+        beat = "beat" if winners[1:] else "beats"
+        headline += f"; but {listed(winners, 2)} {beat} {main.ranking.order[0]} in {listed(samples, 2)}"
+    if (reads := leading.get(READS)) and not study.upsets(READS, reads):
+        headline += f"; for reads, use {reads.ranking.winner}" * (
+            reads.ranking.winner not in (None, pooled.ranking.winner)
+        )
+    return headline
 
 
-def _pooled_headline(study: Study, topic: str) -> str:
-    pooled, errors = study.pooled(topic)[0], ERRORS_OF[topic]
-    pair, costliest = pooled.ranking.closest, pooled.ranking.costliest
+def _pooled_headline(topic: str, pooled: PooledComparison) -> str:
+    pair, costliest, errors = pooled.telling, pooled.ranking.costliest, ERRORS_OF[topic]
     if pooled.ranking.winner:
         loss = f", but delivers {wording.yield_change(costliest)} bases" * costliest.loses_bases
-        return wording.pooled_lead(pair, len(pooled.agreement(pair.first, pair.second).better), errors) + loss
-    if depends_on_sample(pooled):
-        return f"The best basecaller for {topic.lower()} depends on the sample"
+        return wording.pooled_lead(pooled, errors) + loss
+    if pooled.disputed:
+        return f"The best basecaller for {topic.lower()} depends on the sample: {wording.pooled_lead(pooled, 'errors')}"
     samples = wording.counted(len(pooled.by_sample(pair.first, pair.second)), "sample")
     if pair.outcome == Outcome.EQUIVALENT:
         return f"{pair.first} and {pair.second} are equivalent for {topic.lower()}, over {samples}"

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from poremark.comparison.pairs import Outcome, Pair
+from poremark.comparison.pooled import PooledComparison
 from poremark.scoring.statistics import Estimate
 from poremark.support.quality import phred
 
@@ -18,6 +19,7 @@ CLASS_NAMES = {
 HEADLINE_TITLES = {"errors": "Read accuracy", "median": "Median read identity", "mean": "Mean read accuracy"}
 ABSENT = "–"
 _LISTED = 4
+_PLURALS = {"locus": "loci"}
 # An interval that reaches from fewer errors to this many more tells a reader nothing.
 _VAGUE_BELOW = -0.5
 _SMALL_CHANGE, _UNNOTICED_CHANGE, _UNNOTICED_YIELD = 0.1, 0.002, 0.005
@@ -49,8 +51,12 @@ def bases(count: float) -> str:
     return f"{amount(count)}b" if count >= 1000 else counted(round(count), "base")
 
 
+def number(count: int) -> str:
+    return f"{count:,}" if count else "none"
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun if count == 1 else _PLURALS.get(noun, noun + 's')}"
 
 
 def listed(names: Sequence[str], limit: int = _LISTED) -> str:
@@ -67,11 +73,11 @@ def every(names: Iterable[object]) -> str:
 
 def points(gain: Estimate) -> str:
     """Such as "1.20 percentage points higher (0.90 to 1.50)". Nothing but zero is rounded to zero."""
-    numbers, decimals = [100 * number for number in (gain.value, gain.low, gain.high) if number is not None], 2
-    while decimals < 5 and any(number and not round(number, decimals) for number in numbers):
+    numbers, decimals = [100 * value for value in (gain.value, gain.low, gain.high) if value is not None], 2
+    while decimals < 5 and any(value and not round(value, decimals) for value in numbers):
         decimals += 1
-    sizes = [f"{abs(number):,.{decimals}f}" if number else "0" for number in numbers]
-    sides = ["lower" if number < 0 else "higher" for number in numbers]
+    sizes = [f"{abs(value):,.{decimals}f}" if value else "0" for value in numbers]
+    sides = ["lower" if value < 0 else "higher" for value in numbers]
     if len(numbers) == 3 and not gain.sign:
         return f"between {sizes[1]} percentage points lower and {sizes[2]} higher"
     bounds = f" ({' to '.join(sorted(sizes[1:], key=float))})" if sizes[1:] else ""
@@ -105,19 +111,29 @@ def error_change(pair: Pair, errors: str = "errors") -> str:
     return f"{_change(fewer.value)} {errors} ({low} to {high})"
 
 
-def pooled_lead(pair: Pair, better_in: int, errors: str) -> str:
+def pooled_lead(pooled: PooledComparison, errors: str) -> str:
     """Such as "sup makes 62% fewer assembly errors (41 to 75) than hac over 24 samples, and is better in 21"."""
+    pair = pooled.telling
     if pair.won_on_yield or not pair.units:
         amounts = listed([bases(count) for count in pair.delivered])
         return f"{pair.first} and {pair.second} deliver {amounts}, with too little in common to compare"
+    agreement, samples = pooled.agreement(pair.first, pair.second), counted(pair.units, "sample")
+    if pooled.disputed:
+        sides = [(len(agreement.better), pair.first), (len(agreement.worse), pair.second)]
+        (most, usual), (fewest, other) = sorted(sides, key=lambda side: -side[0])
+        return f"{usual} makes fewer {errors} in {most:,} of {samples}, and {other} in {fewest:,}"
+    if not any(pair.errors):
+        return f"Neither {pair.first} nor {pair.second} makes any {errors} in {samples}"
     # Each of a few samples can leave no doubt, while together they do not fix the size of the gain.
     unsized = pair.outcome == Outcome.BETTER and not pair.fewer_errors.sign
     change = f"{_change(pair.fewer_errors.value)} {errors}" if unsized else error_change(pair, errors)
-    better = f"{better_in:,}" if better_in < pair.units else "every one"
-    return (
-        f"{pair.first} makes {change} than {pair.second} over {counted(pair.units, 'sample')}, and is "
-        f"better in {better}"
-    )
+    lead = f"{pair.first} makes {change} than {pair.second}"
+    if pair.units == 1:
+        return f"{lead} in {next(iter(pooled.counted(pair.first, pair.second)))}"
+    if len(agreement.tied) == pair.units:
+        return f"{pair.first} and {pair.second} make equally many {errors} in each of {samples}"
+    better = "every one" if len(agreement.better) == pair.units else number(len(agreement.better))
+    return f"{lead} over {samples}, and is better in {better}"
 
 
 def yield_change(pair: Pair) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.assemblies import AssemblyComparison
+from poremark.comparison.genes import false_snps
 from poremark.comparison.pairs import Pair
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import CONSENSUS, PLAIN, Summary
@@ -18,6 +19,7 @@ from poremark.report.error_sites import SAME_ASSEMBLY, SITES
 from poremark.report.figures import Bars, Curves, Dots, Figure, Link, Measure
 from poremark.report.findings import ASSEMBLIES, Finding, among_many, decision
 from poremark.report.leaderboard import Cell, Column
+from poremark.report.missing_results import failed_assemblies, missing_results
 from poremark.report.pair_rows import gain_cells, paired_row
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study, row_of, with_intervals
@@ -44,6 +46,11 @@ class Assemblies(Section):
                 row_of(scores, "scored_bases", "small_errors", "strand_disagreements")
                 | {"assembly": scores.kind, "errors_per_mb": 1e6 * scores.small_error_rate}
                 for scores in study.assemblies(stage=PLAIN)
+            ),
+            "false_snps": pd.DataFrame(
+                row_of(scores) | {"assembly": scores.kind, "false_snps": false_snps(scores)}
+                for sample in study.samples.values()
+                for scores in sample.assemblies.results.values()
             ),
             "paired_consensus": pd.DataFrame(
                 paired_row(name, pair, gain_cells(pair, "fewer_errors_per_mb", "windows", 1e6))
@@ -93,11 +100,10 @@ class Assemblies(Section):
             ),
             Bars(
                 id="false-substitutions",
-                title="False substitutions",
-                guide="Each would pass for a SNP, so outbreak work needs this near zero. Those at Dcm sites are "
-                "included.",
-                table="consensus_accuracy",
-                x=Measure("substitutions", f"Substitutions in the {kinds}", "count"),
+                title="False SNPs",
+                guide="Substituted bases in the assemblies that decide the verdict. Outbreak work needs few or none.",
+                table="false_snps",
+                x=Measure("false_snps", "False SNPs", "count"),
                 link=Link(SITES, SAME_ASSEMBLY, {"kind": "substitution"}),
             ),
             Curves(
@@ -359,16 +365,13 @@ def _cautions(study: Study, sample: SampleComparison) -> Iterator[str]:
 def _left_out(study: Study, sample: SampleComparison) -> Iterator[str]:
     """The assemblies that take no part in the verdict, and why."""
     given, ranked = study.of(GivenAssemblyScores, sample.name), sample.assemblies.results
-    if unaligned := [f"the {scores.kind} of {scores.basecaller}" for scores in given if not scores.scored_bases]:
-        yield f"Nothing aligns to the reference in {listed(unaligned)}."
-    if sample.judged_given:
-        called = {*sample.reads.figures, *sample.built.results} - {scores.basecaller for scores in given}
-        if called:
-            yield f"This verdict leaves out {listed(sorted(called))}, for which no assembly was given."
-        if len({scores.stage for scores in ranked.values()}) > 1:
-            yield "The assemblies were made in different ways, so the difference may lie in that and not in the calls."
+    yield from missing_results(study, sample.name, ASSEMBLIES, study.compared_basecallers)
+    if not sample.judged_given:
+        if any(scores.scored_bases for scores in given):
+            yield "Only one basecaller has a usable assembly of yours, so poremark's own consensus decides."
         return
-    if any(scores.scored_bases for scores in given):
-        yield "Only one basecaller has an assembly of yours, so poremark's own consensus decides."
-    if empty := [s.basecaller for s in _attempted(study, sample) if s not in given and not s.scored_bases]:
-        yield f"No consensus could be built from {listed(empty)}."
+    with_assembly = {*(scores.basecaller for scores in given), *failed_assemblies(study, sample.name)}
+    if called := {*sample.reads.figures, *sample.built.results} - with_assembly:
+        yield f"This verdict leaves out {listed(sorted(called))}, for which no assembly was given."
+    if len({scores.stage for scores in ranked.values()}) > 1:
+        yield "The assemblies were made in different ways, so the difference may lie in that and not in the calls."

@@ -32,6 +32,7 @@ class Completeness(Section):
         columns = [
             Measure("basecaller", "Basecaller"),
             Measure("stage", "Assembly"),
+            Measure("file", "File", "path"),
             Measure("decides", "Decides the verdict", "flag"),
             Measure("small_errors", "Small errors", "count"),
             Measure("changed_genes", "Changed genes", "count"),
@@ -68,8 +69,11 @@ class Completeness(Section):
                 losses.setdefault(scores.basecaller, []).append(sample.name)
         if losses and self.study.pooled(ASSEMBLIES):
             sentences = [f"{name} loses a replicon in {listed(names)}." for name, names in losses.items()]
-            affected = counted(len(set().union(*losses.values())), "sample")
-            yield Finding(_TOPIC, f"A replicon is lost in {affected}", sentences[:_DESCRIBED], tone=BAD)
+            affected = [name for name in self.study.samples if any(name in names for names in losses.values())]
+            headline = f"A replicon is lost in {counted(len(affected), 'sample')}"
+            if len(sentences) > _DESCRIBED:
+                sentences[_DESCRIBED:] = [f"Others are lost with {listed(list(losses)[_DESCRIBED:])}."]
+            yield Finding(_TOPIC, headline, sentences, tone=BAD, samples=affected)
 
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
         stated = [(scores, scores.completeness) for scores in _deciding(sample) if scores.completeness]
@@ -90,7 +94,7 @@ class Completeness(Section):
     def _row(self, scores: GivenAssemblyScores) -> Summary:
         genes, assembled = scores.genes, bool(scores.scored_bases)
         return {
-            **row_of(scores, "stage"),
+            **row_of(scores, "stage", "file"),
             "decides": self.study.samples[scores.sample].assemblies.results.get(scores.basecaller) is scores,
             **fields_of(scores if assembled else None, "small_errors", "large_gap_bases"),
             "changed_genes": genes.changed if genes and assembled else None,

@@ -1,10 +1,12 @@
 """What the better basecaller costs in hours, and whether more depth lets a cheaper one match it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
 from poremark.comparison.cost import Hours, MatchingDepth
+from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.ranking import Ranking
 from poremark.comparison.sample import SampleComparison
 from poremark.comparison.study import StudyComparison, compare_study
@@ -13,7 +15,7 @@ from poremark.formats.step_summaries import DepthTrials
 from poremark.formats.summaries import AssemblyScores, ReadScores
 from poremark.report.citations import Citations
 from poremark.report.figures import Bars, Curves, Figure, Measure
-from poremark.report.findings import Finding
+from poremark.report.findings import ASSEMBLIES, READS, Finding
 from poremark.report.section import Section, Tables
 from poremark.report.study import LABELS, Study, stacked
 from poremark.report.wording import counted
@@ -21,6 +23,7 @@ from poremark.scoring.statistics import q_value
 
 COST = "Cost"
 _PLAIN_ERRORS = "plain_small_errors"
+_ALIKE = 1.05
 
 
 class Cost(Section):
@@ -55,14 +58,20 @@ class Cost(Section):
         ]
 
     def study_findings(self) -> Iterator[Finding]:
-        if ranking := self.study.overall_ranking:
-            yield from _cost(self.study.comparison, ranking)
+        if pooled := self._leading:
+            samples = {name: self.study.samples[name] for name in pooled.samples}
+            for finding in _cost(replace(self.study.comparison, samples=samples), pooled.ranking):
+                yield replace(finding, samples=list(samples))
 
     def findings(self, sample: SampleComparison) -> Iterator[Finding]:
         """Only where the study as a whole has no such card."""
         ranking = sample.assemblies.ranking if sample.assemblies.ranking.pairs else sample.reads.ranking
-        if ranking.pairs and not self.study.overall_ranking:
+        if ranking.pairs and not self._leading:
             yield from _cost(compare_study({sample.name: sample}, self.study.of(DepthTrials)), ranking)
+
+    @property
+    def _leading(self) -> PooledComparison | None:
+        return self.study.leading(ASSEMBLIES) or self.study.leading(READS)
 
     def summary_rows(self) -> Iterator[Summary]:
         return _stated_rows(self.study)
@@ -93,23 +102,30 @@ def _cheaper_rival(comparison: StudyComparison, ranking: Ranking) -> str:
 
 
 def _timed(hours: Hours, leader: str, rival: str) -> Finding:
-    own, other = (
-        _duration(time) + f" on {machine}" * bool(machine)
-        for time, machine in zip(hours.hours, hours.hardware, strict=True)
-    )
-    sentences = [f"{leader} took {own}, and {rival} {other}, for {counted(hours.samples, 'sample')}."]
+    names, durations = (leader, rival), list(map(_duration, hours.hours))
+    places = [f" on {machine}" * bool(machine) for machine in hours.hardware]
+    if hours.same_hardware:
+        places[0] = ""
+    samples = counted(hours.samples, "sample")
+    sentences = [f"For {samples}, {leader} took {durations[0]}{places[0]} and {rival} {durations[1]}{places[1]}."]
     if hours.ratio is None:
-        cautions = ["They ran on different hardware, so their hours do not compare."] * bool(hours.hours[1])
-        return Finding(COST, f"{leader} took {_duration(hours.hours[0])}", sentences, cautions)
-    if hours.ratio <= 1:
-        return Finding(COST, f"{leader} costs no more time than {rival}", sentences)
-    sentences.append(f"That is {_duration((hours.hours[0] - hours.hours[1]) / hours.samples)} more for each sample.")
-    return Finding(COST, f"{leader} takes {hours.ratio:.1f} times as long as {rival}", sentences)
+        stated = [name for name, machine in zip(names, hours.hardware, strict=True) if machine]
+        caution = "They ran on different hardware, so their hours do not compare."
+        if len(stated) == 1:
+            caution = f"The hardware is stated only for {stated[0]}, so their hours may not compare."
+        headline = f"{leader} took {durations[0]}, and {rival} {durations[1]}"
+        return Finding(COST, headline, sentences, [caution] * (not hours.same_hardware))
+    ratio, (dearer, cheaper) = max(hours.ratio, 1 / hours.ratio), names if hours.ratio > 1 else names[::-1]
+    if ratio < _ALIKE:
+        return Finding(COST, f"{leader} and {rival} take about as long", sentences)
+    extra = abs(hours.hours[0] - hours.hours[1]) / hours.samples
+    sentences += [f"That is {_duration(extra)} more for each sample."] * (hours.samples > 1)
+    return Finding(COST, f"{dearer} takes {ratio:.1f} times as long as {cheaper}", sentences)
 
 
 def _duration(hours: float) -> str:
     if hours < 1:
-        return counted(round(60 * hours), "minute")
+        return counted(round(60 * hours), "minute") if round(60 * hours) else "under a minute"
     return f"{round(hours, 1):,g} hour{'s' * (round(hours, 1) != 1)}"
 
 

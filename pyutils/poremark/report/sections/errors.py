@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from poremark.comparison.genes import false_snps
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.results import Summary
 from poremark.formats.summaries import AssemblyScores, ReadScores
@@ -129,7 +130,7 @@ def _largest_classes(scores: AssemblyScores | ReadScores) -> Iterator[str]:
     parts = [f"{share(count / scores.small_errors)} are {_plural(name)}" for name, count in _commonest(scores)]
     yield f"Of the {where} of {scores.basecaller}, {listed(parts)}."
     if isinstance(scores, AssemblyScores):
-        yield f"It has {counted(scores.substitutions, 'false SNP') if scores.substitutions else 'no false SNP'}."
+        yield f"It has {counted(snps, 'false SNP') if (snps := false_snps(scores)) else 'no false SNP'}."
 
 
 def _plural(error_class: str) -> str:

@@ -1,10 +1,12 @@
 """The genes that each basecaller's errors change or break, and what that does to typing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from statistics import median_high
 
 import pandas as pd
 
-from poremark.comparison.genes import GenePair, RepeatDistance, compare_genes, snp_distance
+from poremark.comparison.genes import GenePair, RepeatDistance, compare_genes, snp_distance, total_genes
 from poremark.comparison.sample import SampleComparison
 from poremark.formats.gene_changes import BREAKING, Effect, GeneCounts
 from poremark.formats.results import Summary
@@ -16,10 +18,11 @@ from poremark.report.findings import ASSEMBLIES, Finding
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study, joined, row_of
-from poremark.report.wording import counted, every
+from poremark.report.wording import counted, every, listed, number
 
 GENES = "Genes"
 _LISTED_GENES = 12_000
+_BROKEN_BY = "by a frameshift, a wrong stop or a deletion"
 _AT_SETTLED_SITES = "Where the reads settle the truth, "
 _REAL_DIFFERENCES = "The reference seems to be of another strain, so these counts include real differences from it."
 
@@ -66,6 +69,7 @@ class Genes(Section):
                 columns=[
                     Measure("basecaller", "Basecaller"),
                     Measure("assembly", "Counted in"),
+                    Measure("genes_from", "Genes from"),
                     Measure("genes", "Genes checked", "count"),
                     Measure("missing_genes", "Genes not covered", "count"),
                     Measure("false_snp_distance", "False SNPs", "count"),
@@ -75,8 +79,8 @@ class Genes(Section):
             Listing(
                 id="changed-genes",
                 title="The genes that are changed",
-                guide="Broken genes come first. An error is written as its position, the true bases and the "
-                "called ones."
+                guide="Broken genes come first, and then those that lost their start codon. An error is written as its "
+                "position, the true bases and the called ones."
                 + f" Up to {most:,} of each assembly are here; its genes.tsv, beside errors.tsv, has all."
                 * cut,
                 table="listed_genes",
@@ -101,20 +105,19 @@ class Genes(Section):
             return
         rival = results[sample.assemblies.ranking.closest.second] if len(order) > 1 else None
         if rival and (pair := compare_genes(leader, rival)):
-            finding = _compared(pair, leader.basecaller, rival.basecaller, "")
+            finding = _compared(pair, leader.basecaller, rival.basecaller, _noun(genes))
             finding.sentences.append(
                 f"The two differ by {counted(snp_distance(leader, rival), 'SNP')} and "
                 f"{counted(pair.allele_distance, 'allele')}, although they are of one isolate."
             )
         else:
-            sentence = f"Of the {counted(genes.scored, 'gene')} in its {leader.kind}, {_broken(genes.broken)}."
-            finding = Finding(GENES, f"{leader.basecaller} changes {counted(genes.changed, 'gene')}", [sentence])
-        apart = RepeatDistance.of(leader)
+            sentences = [
+                f"That is out of the {counted(genes.scored, _noun(genes))} in its {leader.kind}.",
+                f"It breaks {number(genes.broken)} {_BROKEN_BY}.",
+            ]
+            finding = Finding(GENES, f"{leader.basecaller} changes {_some(genes.changed, _noun(genes))}", sentences)
         if sample.has_trusted_truth:
-            finding.sentences.append(
-                f"Two runs with {leader.basecaller} could differ by {counted(apart.snps, 'SNP')} and "
-                f"{counted(apart.alleles or 0, 'allele')}."
-            )
+            finding.sentences.append(f"Two runs with {leader.basecaller} could differ by {_apart([leader])}.")
         else:
             finding.headline = _AT_SETTLED_SITES + finding.headline
         if genes.source == "called":
@@ -123,28 +126,28 @@ class Genes(Section):
         yield finding
 
     def study_findings(self) -> Iterator[Finding]:
-        for pooled in self.study.pooled(ASSEMBLIES)[:1]:
-            first, second = pooled.ranking.closest.first, pooled.ranking.closest.second
-            if (pair := self.study.comparison.genes(first, second)) and pair.genes:
-                finding = _compared(pair, first, second, ", over all samples")
-                if not all(sample.has_trusted_truth for sample in self.study.samples.values()):
-                    finding.headline = _AT_SETTLED_SITES + finding.headline
-                if predicted := every(genes.origin for _, genes in _with_genes(self.study) if genes.source == "called"):
-                    finding.sentences.append(
-                        f"Genomes without an annotation had their genes predicted with {predicted}."
-                    )
-                if strains := [
-                    name for name, sample in self.study.samples.items() if sample.assemblies.strain_differences
-                ]:
-                    finding.cautions.append(f"{every(strains)}: {_REAL_DIFFERENCES}")
-                yield finding
+        """A scheme's loci and whole genomes' genes are never added up."""
+        if not (pooled := self.study.leading(ASSEMBLIES)):
+            return
+        first, second = pooled.telling.first, pooled.telling.second
+        by_noun: dict[str, list[tuple[AssemblyScores, AssemblyScores]]] = {}
+        for name in pooled.by_sample(first, second):
+            results = self.study.samples[name].assemblies.results
+            if genes := results[first].genes:
+                by_noun.setdefault(_noun(genes), []).append((results[first], results[second]))
+        for noun, assemblies in by_noun.items():
+            if (pair := total_genes(assemblies)) and pair.genes:
+                yield _pooled(pair, assemblies, noun)
 
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
         genes = {name: scores.genes for name, scores in sample.assemblies.results.items() if scores.genes}
         note = "Genes are counted in the plain consensus." * sample.judged_plain
+        plural = "loci" if any(_noun(own) == "locus" for own in genes.values()) else "genes"
         changed = {name: Cell.count(own.changed, f"of {own.scored:,}") for name, own in genes.items()}
-        yield Column("Changed genes", changed, note, topic=ASSEMBLIES)
-        yield Column("Broken genes", {name: Cell.count(own.broken) for name, own in genes.items()}, topic=ASSEMBLIES)
+        yield Column(f"Changed {plural}", changed, note, topic=ASSEMBLIES)
+        yield Column(
+            f"Broken {plural}", {name: Cell.count(own.broken) for name, own in genes.items()}, topic=ASSEMBLIES
+        )
 
     def methods(self, cite: Citations) -> Iterator[str]:
         if not (sets := [genes for _, genes in _with_genes(self.study)]):
@@ -165,18 +168,54 @@ def _with_genes(study: Study) -> list[tuple[AssemblyScores, GeneCounts]]:
     return [(scores, scores.genes) for scores in deciding if scores.genes]
 
 
-def _compared(pair: GenePair, first: str, second: str, scope: str) -> Finding:
-    headline = f"{first} changes {counted(pair.changed[0], 'gene')}, and {second} {pair.changed[1]:,}"
-    sentences = [
-        f"That is out of the {counted(pair.genes, 'gene')} that both assemble whole{scope}.",
-        f"{first} breaks {pair.broken[0]:,} of them with a frameshift or a wrong stop, and {second} "
-        f"{pair.broken[1]:,}.",
-    ]
+def _noun(genes: GeneCounts) -> str:
+    return "locus" if genes.source == "bed" else "gene"
+
+
+def _some(count: int, noun: str) -> str:
+    return counted(count, noun) if count else f"no {noun}"
+
+
+def _compared(pair: GenePair, first: str, second: str, noun: str, scope: str = "") -> Finding:
+    sentences = [f"That is out of the {counted(pair.genes, noun)} that both assemble whole{scope}."]
+    if not any(pair.changed):
+        return Finding(GENES, f"Neither {first} nor {second} changes a {noun}", sentences)
+    if any(pair.broken):
+        sentences.append(
+            f"{first} breaks {number(pair.broken[0])} {_BROKEN_BY}, and {second} {number(pair.broken[1])}."
+        )
+    else:
+        sentences.append(f"Neither breaks any {_BROKEN_BY}.")
+    if lost := [
+        f"{count:,} with {name}" for name, count in zip((first, second), pair.start_lost, strict=True) if count
+    ]:
+        sentences.append(f"The start codon is lost in {listed(lost)}, which does not count as broken.")
+    headline = f"{first} changes {_some(pair.changed[0], noun)}, and {second} {number(pair.changed[1])}"
     return Finding(GENES, headline, sentences)
 
 
-def _broken(count: int) -> str:
-    return f"{f'{count:,}' if count else 'none'} {'are' if count > 1 else 'is'} broken by a frameshift or a wrong stop"
+def _pooled(pair: GenePair, assemblies: Sequence[tuple[AssemblyScores, AssemblyScores]], noun: str) -> Finding:
+    firsts, seconds = zip(*assemblies, strict=True)
+    first, second, samples = firsts[0].basecaller, seconds[0].basecaller, [scores.sample for scores in firsts]
+    scope = f" in {samples[0] if len(samples) == 1 else counted(len(samples), 'sample')}"
+    finding = replace(_compared(pair, first, second, noun, scope), samples=samples)
+    if all(scores.reference.is_trusted for scores in firsts):
+        finding.sentences.append(
+            f"Two runs of a typical isolate could differ by {_apart(firsts)} with {first}, and by {_apart(seconds)} "
+            f"with {second}."
+        )
+    else:
+        finding.headline = _AT_SETTLED_SITES + finding.headline
+    if predicted := every(scores.genes.origin for scores in firsts if scores.genes and scores.genes.source == "called"):
+        finding.sentences.append(f"Genomes without an annotation had their genes predicted with {predicted}.")
+    return finding
+
+
+def _apart(assemblies: Sequence[AssemblyScores]) -> str:
+    """The median over the samples."""
+    distances = list(map(RepeatDistance.of, assemblies))
+    snps, alleles = median_high(own.snps for own in distances), median_high(own.alleles or 0 for own in distances)
+    return f"{counted(snps, 'SNP')} and {counted(alleles, 'allele')}"
 
 
 def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:
@@ -185,6 +224,7 @@ def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:
     return {
         **row_of(scores),
         "assembly": scores.kind,
+        "genes_from": genes.origin,
         "genes": genes.scored,
         "missing_genes": genes.missing,
         "changed_genes": genes.changed,
@@ -195,8 +235,8 @@ def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:
 
 
 def _worst_genes(scores: AssemblyScores, most: int) -> pd.DataFrame:
-    """Broken genes, then the other changed ones, then those that the assembly does not cover."""
+    """Broken genes, those without their start, the other changed ones, and those that the assembly does not cover."""
     genes = scores.table("genes", "gene", "symbol", "product", "contig", "start", "effect", "changes", "motifs")
-    rank = (genes["effect"] == Effect.MISSING).astype(int) - genes["effect"].isin(BREAKING)
+    rank = genes["effect"].map(dict.fromkeys(BREAKING, -2) | {Effect.START_LOST: -1, Effect.MISSING: 1}).fillna(0)
     worst = genes.iloc[rank.argsort(kind="stable")[:most]]
     return worst.assign(**row_of(scores))[["sample", "basecaller", *genes.columns]]

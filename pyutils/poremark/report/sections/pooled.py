@@ -2,24 +2,42 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
 
 import pandas as pd
 
-from poremark.comparison.exceptions import motif_behind_assembly_loss, motif_behind_read_loss
+from poremark.comparison.exceptions import Dissent, dissents, motif_behind_assembly_loss, motif_behind_read_loss
 from poremark.comparison.pairs import Outcome, Pair
 from poremark.comparison.pooled import PooledComparison
 from poremark.formats.results import Summary
 from poremark.report import wording
 from poremark.report.citations import Citations
-from poremark.report.figures import Dots, Figure, Matrix, Measure
-from poremark.report.findings import ASSEMBLIES, ERRORS_OF, READS, Finding, among_many, decision, depends_on_sample
+from poremark.report.figures import Dots, Figure, Listing, Matrix, Measure
+from poremark.report.findings import ASSEMBLIES, ERRORS_OF, READS, Finding, among_many, cautions_by_sample, decision
 from poremark.report.leaderboard import Cell, Column
+from poremark.report.missing_results import missing_results
 from poremark.report.pair_rows import estimate_cells
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study
 from poremark.report.wording import HEADLINE_TITLES, counted, listed
 
-_EXCEPTIONS_EXPLAINED, _FITTING_HALF_A_ROW = 3, 5
+_DISSENTS_EXPLAINED, _DISSENT_GROUPS, _FITTING_HALF_A_ROW = 3, 3, 5
+_UNSURE = {
+    Outcome.UNDECIDED: ", which may be chance",
+    Outcome.EQUIVALENT: ", which is too little to matter",
+    Outcome.MIXED: ", but has more bases in large gaps",
+}
+
+
+class _Cause(NamedTuple):
+    """The motif at which a basecaller loses a sample and, in an assembly, its errors there."""
+
+    motif: str
+    errors: int | None = None
+
+
+_Explained = list[tuple[Dissent, _Cause | None]]
 
 
 class Pooled(Section):
@@ -30,6 +48,11 @@ class Pooled(Section):
         return {
             "pooled_assemblies": pd.DataFrame(_pooled_rows(study.pooled(ASSEMBLIES))),
             "pooled_reads": pd.DataFrame(_pooled_rows(study.pooled(READS))),
+            "against_the_rest": pd.DataFrame(
+                _dissent_row(topic, dissent, cause)
+                for (topic, _), own in self._dissents.items()
+                for dissent, cause in own
+            ),
             "assembly_errors_by_sample": pd.DataFrame(_sample_rows(study)),
         }
 
@@ -79,16 +102,44 @@ class Pooled(Section):
                 value=Measure("identity", f"{headline}, within the sample", "identity"),
                 shade="column",
             ),
+            Listing(
+                id="against-the-rest",
+                title="Samples that go against the rest",
+                guide="A motif is named if it holds at least half of the extra errors in an assembly, or stands out "
+                "in the reads.",
+                table="against_the_rest",
+                overall=True,
+                wide=True,
+                columns=[
+                    Measure("sample", "Sample"),
+                    Measure("topic", "In"),
+                    Measure("winner", "Better here"),
+                    Measure("winner_errors", "Errors", "count"),
+                    Measure("basecaller", "Worse here"),
+                    Measure("errors", "Errors", "count"),
+                    Measure("beyond_chance", "Beyond chance", "flag"),
+                    Measure("motif", "Motif", "sequence"),
+                ],
+            ),
         ]
 
     def study_findings(self) -> Iterator[Finding]:
         for topic in (ASSEMBLIES, READS):
             for pooled in self.study.pooled(topic):
-                finding = decision(topic, pooled.ranking)
-                if depends_on_sample(pooled):
-                    finding.headline = "It depends on the sample"
-                finding.sentences = list(_sentences(self.study, topic, pooled))
+                finding = _decision(self.study, topic, pooled)
+                finding.sentences += _sentences(self.study, topic, pooled)
+                finding.sentences += _about_dissents(pooled, self._dissents[topic, pooled])
+                finding.cautions += _left_out(self.study, topic, pooled)
+                finding.samples = list(pooled.samples)
                 yield finding
+
+    @cached_property
+    def _dissents(self) -> dict[tuple[str, PooledComparison], _Explained]:
+        return {
+            (topic, pooled): [(dissent, _cause(self.study, topic, dissent)) for dissent in dissents(pooled)]
+            for topic in (ASSEMBLIES, READS)
+            for pooled in self.study.pooled(topic)
+        }
 
     def study_columns(self) -> Iterator[Column]:
         for topic in (ASSEMBLIES, READS):
@@ -105,53 +156,108 @@ class Pooled(Section):
             return
         yield (
             "Basecallers were compared over the samples that they shared, with each sample as one observation: the "
-            "ratio of their total errors has a 95% jackknife interval over samples."
+            "ratio of their total errors has a 95% jackknife interval over samples. Where a sign test over samples "
+            "favoured one basecaller, it was recommended if the totals agreed, and neither was if they did not."
         )
         if self.study.pooled(READS):
             yield "Read errors were first scaled to the same amount of sequence in every sample."
 
 
+def _decision(study: Study, topic: str, pooled: PooledComparison) -> Finding:
+    """Nothing is recommended that another basecaller beats, even one that has fewer samples."""
+    finding, upsets = decision(topic, pooled.ranking), study.upsets(topic, pooled)
+    if pooled.disputed:
+        finding.headline = "It depends on the sample"
+    if upsets and finding.choice:
+        winners = listed([upset.ranking.order[0] for upset in upsets], 2)
+        finding = Finding(topic, f"{finding.choice} leads here, but loses to {winners}", [])
+    return finding
+
+
 def _sentences(study: Study, topic: str, pooled: PooledComparison) -> Iterator[str]:
-    pair = pooled.ranking.closest
-    yield wording.pooled_lead(pair, len(pooled.agreement(pair.first, pair.second).better), ERRORS_OF[topic]) + "."
+    pair = pooled.telling
+    if len(pooled.samples) < len(study.samples) or len(pooled.basecallers) < len(study.compared_basecallers):
+        shared = "" if len(pooled.samples) == len(study.samples) else f", on {listed(list(pooled.samples))}"
+        yield f"This compares {listed(pooled.basecallers)}{shared}."
+    yield wording.pooled_lead(pooled, ERRORS_OF[topic]) + "."
     if topic == ASSEMBLIES and pair.units:
-        kinds = {
-            study.samples[name].assemblies.results[pair.first].kind for name in pooled.counted(pair.first, pair.second)
-        }
-        yield (
-            f"The totals are {pair.errors[0]:,} against {pair.errors[1]:,} in {wording.bases(pair.bases)}, counted in "
-            f"each sample's {' or '.join(sorted(kinds))}."
-        )
+        yield _totals(study, pooled, pair)
+    elif pair.units and pooled.disputed:
+        yield f"Over all of them, {pair.first} makes {wording.errors_and_yield(pair, pair.second)}."
     elif pair.units:
         yield f"It delivers {wording.yield_change(pair)} bases."
     if pair.outcome == Outcome.BETTER and not pair.fewer_errors.sign and not pair.won_on_yield:
-        yield "Every sample shows this on its own, but they are too few to say how large the gain usually is."
+        yield "The samples agree on which is better, but not on how large the gain usually is."
     yield from among_many(pooled.ranking)
-    yield from _exceptions(study, topic, pooled)
-    if len(pooled.samples) < len(study.samples) or len(pooled.basecallers) < len(study.compared_basecallers):
-        shared = listed(list(pooled.samples))
-        yield f"This compares only {listed(pooled.basecallers)}, on the samples that they share: {shared}."
+    for upset in study.upsets(topic, pooled)[:1]:
+        yield f"Where both were tried, {wording.pooled_lead(upset, 'errors')}."
 
 
-def _exceptions(study: Study, topic: str, pooled: PooledComparison) -> Iterator[str]:
-    """The samples in which the leader makes more errors than its nearest rival, the worst first."""
-    leader, rival = pooled.ranking.closest.first, pooled.ranking.closest.second
-    pairs = pooled.by_sample(leader, rival)
-    against = sorted(pooled.agreement(leader, rival).worse, key=lambda name: _excess(pairs[name]), reverse=True)
-    for name in against[:_EXCEPTIONS_EXPLAINED]:
-        pair, sample, cause = pairs[name], study.samples[name], ""
-        if topic == READS and (motif := motif_behind_read_loss(sample, leader, rival)):
-            cause = f"; the errors of {leader} cluster at {motif}"
-        if topic == ASSEMBLIES and (excess := motif_behind_assembly_loss(sample, leader, rival)):
-            cause = f"; {excess.errors:,} of the errors of {leader} are at {excess.motif} sites"
-        chance = ", which may be chance" * (pair.outcome != Outcome.WORSE)
-        yield f"In {name}, {rival} makes fewer errors: {pair.errors[1]:,} against {pair.errors[0]:,}{chance}{cause}."
-    if others := against[_EXCEPTIONS_EXPLAINED:]:
-        yield f"{rival} also makes fewer in {listed(others, 8)}."
+def _totals(study: Study, pooled: PooledComparison, pair: Pair) -> str:
+    deciding = [study.samples[name].assemblies.results for name in pooled.counted(pair.first, pair.second)]
+    own, other = (" or ".join(sorted({each[name].kind for each in deciding})) for name in (pair.first, pair.second))
+    where = f"each sample's {own}" if own == other else f"the {own} of {pair.first} and the {other} of {pair.second}"
+    return (
+        f"In {wording.bases(pair.bases)}, {pair.first} has {counted(pair.errors[0], 'error')} and {pair.second} "
+        f"{wording.number(pair.errors[1])}, counted in {where}."
+    )
 
 
-def _excess(pair: Pair) -> tuple[bool, int]:
-    return pair.outcome == Outcome.WORSE, pair.errors[0] - pair.errors[1]
+def _left_out(study: Study, topic: str, pooled: PooledComparison) -> list[str]:
+    """A basecaller must not look good because the samples that it did worst on are missing."""
+    samples = dict.fromkeys([*study.samples, *(failure.sample for failure in study.failures if failure.sample)])
+    reasons = [(name, why) for name in samples for why in missing_results(study, name, topic, pooled.basecallers)]
+    pair = pooled.telling
+    counted_in = pooled.counted(pair.first, pair.second)
+    for name, own in pooled.by_sample(pair.first, pair.second).items():
+        if counted_in and name not in counted_in:
+            why = f"{pair.first} and {pair.second} have too little in common"
+            why = (
+                f"{(pair.first, pair.second)[own.more_bases > 0]} delivers almost nothing" if own.won_on_yield else why
+            )
+            reasons.append((name, f"Errors are not counted, since {why}."))
+    return [caution for _, caution in cautions_by_sample(reasons)]
+
+
+def _cause(study: Study, topic: str, dissent: Dissent) -> _Cause | None:
+    sample = study.samples[dissent.sample]
+    if topic == READS:
+        motif = motif_behind_read_loss(sample, dissent.loser, dissent.winner)
+        return _Cause(motif) if motif else None
+    excess = motif_behind_assembly_loss(sample, dissent.loser, dissent.winner)
+    return _Cause(excess.motif, excess.errors) if excess else None
+
+
+def _about_dissents(pooled: PooledComparison, explained: _Explained) -> Iterator[str]:
+    """The clearest few one by one, and the others by what they have in common."""
+    groups: dict[tuple[str, str], list[str]] = {}
+    for number, (dissent, cause) in enumerate(explained):
+        than = f" than {dissent.loser}" * (len(pooled.basecallers) > 2)
+        if number >= _DISSENTS_EXPLAINED:
+            why = f", where the errors of {dissent.loser} cluster at {cause.motif}" if cause else ""
+            groups.setdefault((f"{dissent.winner} also makes fewer{than}", why), []).append(dissent.sample)
+            continue
+        why = f"; the errors of {dissent.loser} cluster at {cause.motif}" if cause else ""
+        if cause and cause.errors:
+            why = f"; {cause.errors:,} of the errors of {dissent.loser} are at {cause.motif} sites"
+        counts = f"{dissent.errors[0]:,} against {dissent.errors[1]:,}{_UNSURE.get(dissent.outcome, '')}"
+        yield f"In {dissent.sample}, {dissent.winner} makes fewer errors{than}: {counts}{why}."
+    for (claim, why), samples in list(groups.items())[:_DISSENT_GROUPS]:
+        yield f"{claim} in {listed(samples, 8)}{why}."
+    if len(groups) > _DISSENT_GROUPS:
+        yield "A table below lists every such sample."
+
+
+def _dissent_row(topic: str, dissent: Dissent, cause: _Cause | None) -> Summary:
+    return {
+        "sample": dissent.sample,
+        "topic": topic.lower(),
+        "winner": dissent.winner,
+        "basecaller": dissent.loser,
+        **dict(zip(("winner_errors", "errors"), dissent.errors, strict=True)),
+        "beyond_chance": dissent.is_clear,
+        "motif": cause.motif if cause else "",
+    }
 
 
 def _relative(pair: Pair) -> Cell:

@@ -93,6 +93,8 @@ class Speed(Section):
             finding.sentences.append("The two are the same network, so any difference comes from how they were run.")
         elif obstacle := _obstacle(sample, leader, rival):
             finding.cautions.append(obstacle)
+        elif ratio * _ALIKE <= 1 and not ranking.winner:
+            finding.headline = f"{rival} takes {1 / ratio:.1f} times as long as {leader}"
         elif ratio < _ALIKE:
             finding.headline = f"{leader} costs {'nothing' if ratio <= 1 else 'little'} in speed"
         else:

@@ -64,7 +64,7 @@ function matrix(figure, rows, view) {
     x: ((index % perBlock) + 0.5) * width, y: Math.floor(index / perBlock) * blockHeight + headingHeight, yanchor: "bottom",
     text: heading.map(literal).join("<br>"), showarrow: false, font: { size: 11, color: INK },
   }));
-  const height = blocks * blockHeight, signed = ticks[0][0] < 0;
+  const height = blocks * blockHeight, signed = ticks[0][0] < 0, middle = (view.width / 2 - side.width) / room;
   const yaxis = {
     ...nameAxis(side), range: [height, 0], automargin: false, ticks: "",
     tickvals: traces.flatMap((trace) => trace.y.slice(1).map((edge) => edge - rowHeight / 2)), ticktext: traces.flatMap(() => side.texts),
@@ -72,11 +72,11 @@ function matrix(figure, rows, view) {
   const coloraxis = {
     cmin: ticks[0][0], cmax: 1, colorscale: signed ? [[0, SHADES.low], [0.5, SHADES.none], [1, SHADES.high]] : [[0, SHADES.none], [1, SHADES.high]],
     colorbar: {
-      orientation: "h", xref: "container", x: 0.5, yref: "container", y: 0, yanchor: "bottom", lenmode: "pixels", len: 220, thickness: 9, outlinewidth: 0, ypad: 2,
+      orientation: "h", x: middle, yref: "container", y: 0, yanchor: "bottom", lenmode: "pixels", len: 220, thickness: 9, outlinewidth: 0, ypad: 2,
       tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, text]) => text), tickfont: { size: 11 }, tickangle: 0,
     },
   };
-  annotations.push({ xref: "paper", x: (view.width / 2 - side.width) / room, xanchor: "center", yref: "paper", y: 0, yanchor: "top", yshift: -8, text: literal(value.title), showarrow: false, font: { size: 11 } });
+  annotations.push({ xref: "paper", x: middle, xanchor: "center", yref: "paper", y: 0, yanchor: "top", yshift: -8, text: literal(value.title), showarrow: false, font: { size: 11 } });
   const parts = { xaxis: { range: [0, room], visible: false, fixedrange: true }, yaxis, annotations, coloraxis };
   return [traces, { ...layout(height, view, [], parts), height: height + KEY_HEIGHT, margin: { l: side.width, r: 4, t: 0, b: KEY_HEIGHT, autoexpand: false } }];
 }
