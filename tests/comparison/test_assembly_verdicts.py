@@ -53,7 +53,7 @@ def test_fewer_small_errors_do_not_excuse_a_long_deletion(study):
     )
     finding = study.report()["Assemblies"]
     assert (finding["headline"], finding["choice"]) == ("No clear winner; cut has 3 kb in large gaps", None)
-    assert "3,000 in cut" in str(finding["sentences"])
+    assert "take up 3 kb with cut" in str(finding["sentences"])
 
 
 def test_a_rotated_and_flipped_circle_is_equivalent_to_itself(study):

@@ -4,6 +4,7 @@ import random
 
 from helpers import random_dna, revcomp, substituted, table, write_fasta
 from poremark.report.command import write_report
+from poremark.report.error_sites import rows_for_each
 from poremark.scoring.assembly import AssemblyScoring, score_assembly
 from poremark.scoring.reads import ReadScoring, score_reads
 
@@ -27,6 +28,10 @@ def test_a_half_covered_stretch_is_drawn_by_its_rate(tmp_path):
     tables = report(tmp_path, GENOME | {"z": wrong}, masks=[tmp_path / "mask.bed"])
     rates = {row["start"]: float(row["errors_per_mb"]) for row in table(tables / "errors_along_genome.tsv")}
     assert (rates["1000"], rates["2000"]) == (3000, 4000)
+
+
+def test_rows_that_one_assembly_does_not_need_go_to_the_others():
+    assert rows_for_each([10, 20, 900, 5000], 1030) == 500 and rows_for_each([5] * 50, 20) == 1
 
 
 def test_each_error_has_the_reads_of_each_strand(tmp_path):

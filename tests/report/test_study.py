@@ -115,7 +115,7 @@ def test_the_pooled_answer_leads_and_names_the_isolate_against_it(study):
     found = findings(out)
     assert [found[topic]["choice"] for topic in ("Assemblies", "Reads", "Genes")] == ["sup", "sup", None]
     assert "In iso7, hac makes fewer errors: 2 against 14; 14 of the errors of sup are at GATC" in str(found)
-    assert found["Genes"]["headline"] == f"sup changes {sup} genes, and hac {hac}"
+    assert found["Genes"]["headline"] == f"sup gets {sup} genes wrong, and hac {hac}"
     assert f"sup breaks {sup_broken} " in str(found["Genes"]) and f"hac {hac_broken}." in str(found["Genes"])
 
 
@@ -126,11 +126,18 @@ def test_cost_is_from_the_stated_hours(study):
 
 
 def test_a_lost_plasmid_fragments_and_foreign_sequence_are_reported(study):
-    out, _ = study
-    assert findings(out)["Completeness"]["sentences"] == ["hac loses a replicon in iso3."]
+    out, planted = study
+    assert findings(out)["Completeness"]["sentences"] == ["hac loses pKPC (3 kb) in iso3."]
     (faults,) = findings(out, "iso3")["Completeness"]["sentences"]
     assert all(fault in faults for fault in ("lacks pKPC (3 kb)", "1 replicon in 2 pieces", "adds 2 kb"))
     assert "Completeness" not in findings(out, "iso4")
+    # The foreign sequence is no small error, and must not drown those at a motif.
+    rows = [
+        row for row in table(out / "tables/known_motifs.tsv") if (row["sample"], row["basecaller"]) == ("iso3", "hac")
+    ]
+    usual_rate = len(planted["iso3", "hac"]) / (GENES * SPACING)
+    expected = [int(row["errors"]) / int(row["bases"]) / usual_rate for row in rows]
+    assert max(expected) > 1 and [float(row["enrichment"]) for row in rows] == pytest.approx(expected, rel=1e-3)
 
 
 def test_each_error_is_listed_with_its_gene_and_the_path_to_its_file(study):

@@ -145,7 +145,7 @@ def test_the_study_card_names_both_kinds_of_assembly_and_keeps_the_cautions(lab)
     lab.report()
     (card,) = lab.cards("Assemblies")
     assert "the medaka assembly of sup and the flye assembly of hac" in card["text"]
-    assert "iso0, iso1 and iso2: The assemblies were made in different ways" in str(card["cautions"])
+    assert "Every sample: The assemblies were made in different ways" in str(card["cautions"])
 
 
 def test_empty_and_failed_assemblies_are_named_on_the_study_card(lab):
@@ -188,9 +188,9 @@ def test_loci_and_genes_are_counted_apart_and_a_lost_start_is_told(lab):
     lab.add("c d e", sup="none_gene", hac="start_gene")
     lab.report()
     loci, genes = lab.cards("Genes")
-    assert loci["headline"] == "sup changes 4 loci, and hac 18" and "24 loci" in loci["text"]
-    assert "differ by 4 SNPs and 4 alleles with sup, and by 18 SNPs and 12 alleles with hac" in loci["text"]
-    assert genes["headline"] == "sup changes no gene, and hac 3"
+    assert loci["headline"] == "sup gets 4 loci wrong, and hac 18" and "24 loci" in loci["text"]
+    assert "up to 4 SNPs and 4 alleles with sup, and by up to 18 SNPs and 12 alleles with hac" in loci["text"]
+    assert genes["headline"] == "sup gets no gene wrong, and hac 3"
     assert "Neither breaks any" in genes["text"] and "The start codon is lost in 3 with hac" in genes["text"]
 
 

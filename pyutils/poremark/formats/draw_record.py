@@ -47,6 +47,12 @@ class DrawRecord(BaseModel):
         budget = drawn.budget and sum(part.budget or 0 for part in parts)
         return drawn.model_copy(update=counts | {"budget": budget, "estimated": any(part.estimated for part in parts)})
 
+    @property
+    def manner(self) -> str:
+        """How the reads were drawn, in words. It is empty if all were used."""
+        longer = f", among those of {bases_text(self.min_length)} or more" * bool(self.min_length)
+        return "" if self.method == "all" else _HOW[self.method] + longer
+
     def sentence(self) -> str:
         rough = "about " * (self.source == "signal")
         if self.method == "all":

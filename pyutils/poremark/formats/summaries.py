@@ -218,9 +218,9 @@ class AssemblyScores(StoredResult):
 
     @property
     def motif_enrichment(self) -> dict[str, float]:
-        """The error rate within each named motif that the genome has, over the rate everywhere."""
-        motifs = {name: motif for name, motif in self.errors_by_motif.items() if motif.bases and self.errors}
-        return {name: (m.errors / m.bases) / (self.errors / self.scored_bases) for name, m in motifs.items()}
+        """The rate of small errors within each named motif that the genome has, over their rate everywhere."""
+        motifs = {name: motif for name, motif in self.errors_by_motif.items() if motif.bases and self.small_errors}
+        return {name: motif.errors / motif.bases / self.small_error_rate for name, motif in motifs.items()}
 
     @property
     def lists_scored_stretches(self) -> bool:

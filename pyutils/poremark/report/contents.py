@@ -42,9 +42,9 @@ SECTIONS: list[type[Section]] = [
     Pooled,
     Reads,
     Assemblies,
+    Genes,
     Completeness,
     Polishers,
-    Genes,
     Adoption,
     ModelTraining,
     Errors,
@@ -124,10 +124,13 @@ def _study_findings(sections: Sequence[Section], of_samples: dict[str, list[Find
     for finding in (finding for section in sections for finding in section.study_findings()):
         own = [found for name in finding.samples for found in of_samples[name] if found.topic == finding.topic]
         kinds = cautions_by_sample(
-            (found.samples[0], caution)
-            for found in own
-            for caution in found.cautions
-            if not any(stated.endswith(caution) for stated in finding.cautions)
+            (
+                (found.samples[0], caution)
+                for found in own
+                for caution in found.cautions
+                if not any(stated.endswith(caution) for stated in finding.cautions)
+            ),
+            of_samples,
         )
         finding.cautions += [caution for _, caution in kinds[:_STUDY_CAUTIONS]]
         if others := list(dict.fromkeys(name for names, _ in kinds[_STUDY_CAUTIONS:] for name in names)):

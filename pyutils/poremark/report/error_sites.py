@@ -1,9 +1,11 @@
 """An assembly's errors, one by one."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
 
 import pandas as pd
 
+from poremark.alignment.cigar import LARGE_GAP
 from poremark.formats.summaries import AssemblyScores
 
 # The id of the listing of errors, to which other figures lead, and the columns that say whose errors they are.
@@ -21,6 +23,12 @@ def placed_errors(scores: AssemblyScores, details: Sequence[str] = DETAIL) -> pd
     return errors.dropna(subset="position").astype({"position": int})
 
 
-def rows_for_each(assemblies: int, budget: int) -> int:
-    """How many rows of each assembly a list on the page can hold, so that its size has a bound."""
-    return min(_MOST_ROWS, max(1, budget // max(1, assemblies)))
+def rows_for_each(rows: Sequence[int], budget: int) -> int:
+    """The most rows of any one assembly that keep a list on the page within its budget, if each has these `rows`."""
+    too_many = bisect_right(range(_MOST_ROWS + 1), budget, key=lambda most: sum(min(most, count) for count in rows))
+    return max(1, too_many - 1)
+
+
+def error_rows(scores: AssemblyScores) -> int:
+    """The most rows that `placed_errors` can give. A large gap has one."""
+    return scores.small_errors + max(0, scores.large_gap_bases - scores.unaligned_bases) // LARGE_GAP

@@ -1,7 +1,7 @@
 """One conclusion about a sample or a study, in plain sentences."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from poremark.comparison.pairs import Outcome
@@ -22,7 +22,7 @@ class Finding:
     """`choice` is the basecaller to use, where the statistics single one out. `tone` colours the headline.
 
     `trade_off` says what the choice gains and loses, if it delivers clearly less than a rival. `samples` are
-    those that it rests on.
+    those that it rests on. `gist` has its main figures in a few words.
     """
 
     topic: str
@@ -33,6 +33,7 @@ class Finding:
     tone: str = NEUTRAL
     command: str | None = None
     trade_off: str | None = None
+    gist: str | None = None
     samples: list[str] = field(default_factory=list)
 
 
@@ -52,7 +53,7 @@ def decision(topic: str, ranking: Ranking) -> Finding:
     return Finding(topic, headline + _yields_apart(ranking), [])
 
 
-def cautions_by_sample(cautions: Iterable[tuple[str, str]]) -> list[tuple[list[str], str]]:
+def cautions_by_sample(cautions: Iterable[tuple[str, str]], samples: Collection[str]) -> list[tuple[list[str], str]]:
     """From pairs of a sample and a caution: each kind of caution once, with its samples, the commonest first.
 
     Cautions that differ only in their numbers are of one kind, for which the first stands.
@@ -64,7 +65,8 @@ def cautions_by_sample(cautions: Iterable[tuple[str, str]]) -> list[tuple[list[s
     for own in sorted(kinds.values(), key=len, reverse=True):
         sample, caution = next(iter(own.items()))
         example = f" (figures of {sample})" * (len(set(own.values())) > 1)
-        worded.append((list(own), f"{wording.listed(list(own), _NAMED_SAMPLES)}{example}: {caution}"))
+        names = "Every sample" if own.keys() == set(samples) else wording.listed(list(own), _NAMED_SAMPLES)
+        worded.append((list(own), f"{names}{example}: {caution}"))
     return worded
 
 

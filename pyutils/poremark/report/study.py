@@ -26,6 +26,7 @@ from poremark.formats.truth import SampleTruth
 from poremark.report.findings import ASSEMBLIES, READS
 from poremark.report.locations import Locations
 from poremark.report.stored_reads import with_lacking_reads
+from poremark.report.wording import listed
 
 LABELS = ["sample", "basecaller"]
 Kind = TypeVar("Kind", bound=StoredResult)
@@ -88,6 +89,17 @@ class Study:
         """Each basecaller's main assembly: the user's if those decide the verdict, or else the refined consensus."""
         samples = [self.samples[sample]] if sample else self.samples.values()
         return [r for s in samples for r in (s.assemblies if s.judged_given else s.consensus).results.values()]
+
+    @property
+    def featured_kinds(self) -> str:
+        """What the `featured` assemblies are, in words."""
+        kinds = {"assembly that you gave" if s.judged_given else "refined consensus" for s in self.samples.values()}
+        return " or the ".join(sorted(kinds))
+
+    def named(self, samples: Iterable[str]) -> str:
+        """For the methods, which name every sample that a sentence is about."""
+        names = sorted(set(samples), key=natural_order)
+        return "every sample" if len(names) > 2 and set(names) == set(self.samples) else listed(names, len(names))
 
     def pooled(self, topic: str) -> list[PooledComparison]:
         """The largest set of samples comes first. Reads are pooled only by errors, and not by the papers' measures.

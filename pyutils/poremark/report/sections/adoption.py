@@ -97,13 +97,13 @@ def _motif_in_consensus(assembly: AssemblyScores, reads: ReadScores) -> Iterator
         name: enrichment
         for name, enrichment in assembly.motif_enrichment.items()
         if enrichment >= _MIN_ENRICHMENT
-        and assembly.errors_by_motif[name].errors >= max(_MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE * assembly.errors)
+        and assembly.errors_by_motif[name].errors >= max(_MIN_MOTIF_ERRORS, _MIN_MOTIF_SHARE * assembly.small_errors)
         and (reads.motif_enrichment.get(name) or 0) >= MIN_CONFIRMING_ENRICHMENT
     }
     if enriched:
         name = max(enriched, key=enriched.__getitem__)
         yield (
-            f"{share(assembly.errors_by_motif[name].errors / assembly.errors)} of the consensus errors of "
+            f"{share(assembly.errors_by_motif[name].errors / assembly.small_errors)} of the consensus errors of "
             f"{reads.basecaller} are at {name} sites, {enriched[name]:.0f} times their share of the genome."
         )
 

@@ -67,8 +67,8 @@ class Assemblies(Section):
             Dots(
                 id="consensus-accuracy",
                 title="Assembly accuracy",
-                guide="Ten more is ten times fewer small errors. Bars are 95% intervals; a triangle has no error, and"
-                " is drawn as if it had half of one.",
+                guide="Q50 is one small error in 100 kb, and Q60 one in 1 Mb. Bars are 95% intervals. A triangle has "
+                "no error, and is drawn as if it had half of one.",
                 table="consensus_accuracy",
                 x=Measure("small_q_score", f"Q of the {kinds}", "q", interval=True),
             ),
@@ -138,7 +138,7 @@ class Assemblies(Section):
             return {scores.basecaller: cell(scores) for scores in self.study.featured(sample.name)}
 
         title = "Assembly Q" if sample.judged_given else "Consensus Q"
-        note = f"Small errors and Q leave out gaps of {LARGE_GAP} bases or more."
+        note = f"Small errors and Q leave out large gaps: those of {LARGE_GAP} bases or more, and stray sequence."
         yield column(title, each(_q_cell), note, None if sample.judged_plain else ranking)
         yield column("Small errors", each(lambda s: Cell.count(s.small_errors, f"in {wording.bases(s.scored_bases)}")))
         yield column("Bases in large gaps", each(lambda s: Cell.count(s.large_gap_bases)))
@@ -221,6 +221,10 @@ def _verdict(study: Study, sample: SampleComparison) -> Finding:
             *([_level(sample, leader), *_other_ranking(sample)] if sample.has_trusted_truth else []),
         ]
         finding.headline += _worst_gaps(ranking.closest) * (not finding.choice)
+        if (pair := ranking.closest).bases:
+            finding.gist = (
+                f"{counted(pair.errors[0], 'error')} with {pair.first}, {pair.errors[1]:,} with {pair.second}"
+            )
     else:
         finding = _alone(sample, leader) if sample.has_trusted_truth else _alone_on_own_truth(sample)
     finding.sentences += _beside_the_errors(study, leader)
@@ -292,8 +296,8 @@ def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
     if pair.open_errors:
         bases = counted(pair.open_errors, "more base")
         yield f"They may differ in {bases} where either could be wrong, and the verdict allows for both."
-    if gaps := [f"{bases:,} in {name}" for name, bases in zip(names, pair.large_gap_bases, strict=True) if bases]:
-        yield f"A large gap counts there as 20 errors at most; the bases in such gaps are {listed(gaps)}."
+    if gaps := [f"{wording.bases(n)} with {name}" for name, n in zip(names, pair.large_gap_bases, strict=True) if n]:
+        yield f"Large gaps and stray sequence take up {listed(gaps)}. Each gap counts as {LARGE_GAP} errors."
     if (lacking := abs(pair.delivered[0] - pair.delivered[1])) >= _NOTABLE_BASES:
         yield f"{names[pair.more_bases > 0]} covers {wording.bases(lacking)} less of the reference."
 

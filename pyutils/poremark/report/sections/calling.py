@@ -25,7 +25,7 @@ class Calling(Section):
         samples = counted(len(study.samples), "sample")
         yield f"Basecalling accuracy was assessed on {samples} with poremark {versions}{engine}."
         if study.simulated_samples:
-            yield f"The signal of {every(study.simulated_samples)} was simulated."
+            yield f"The signal of {study.named(study.simulated_samples)} was simulated."
         called = {scores.basecaller: scores.speed for scores in study.call_sets() if scores.speed}
         if called:
             described = (

@@ -63,17 +63,22 @@ class Completeness(Section):
             yield Finding(_TOPIC, "No replicon is lost", sentences)
 
     def study_findings(self) -> Iterator[Finding]:
-        losses: dict[str, list[str]] = {}
+        losses: dict[str, dict[str, list[str]]] = {}
         for sample in self.study.samples.values():
-            for scores in filter(_lost, _deciding(sample)):
-                losses.setdefault(scores.basecaller, []).append(sample.name)
-        if losses and self.study.pooled(ASSEMBLIES):
-            sentences = [f"{name} loses a replicon in {listed(names)}." for name, names in losses.items()]
-            affected = [name for name in self.study.samples if any(name in names for names in losses.values())]
-            headline = f"A replicon is lost in {counted(len(affected), 'sample')}"
-            if len(sentences) > _DESCRIBED:
-                sentences[_DESCRIBED:] = [f"Others are lost with {listed(list(losses)[_DESCRIBED:])}."]
-            yield Finding(_TOPIC, headline, sentences, tone=BAD, samples=affected)
+            for scores in _deciding(sample):
+                if lost := _lost(scores):
+                    losses.setdefault(scores.basecaller, {})[sample.name] = lost
+        if not (losses and self.study.pooled(ASSEMBLIES)):
+            return
+        sentences = [
+            f"{name} loses {listed([f'{listed(lost, 2)} in {sample}' for sample, lost in own.items()])}."
+            for name, own in losses.items()
+        ]
+        if len(sentences) > _DESCRIBED:
+            sentences[_DESCRIBED:] = [f"Others are lost with {listed(list(losses)[_DESCRIBED:])}."]
+        affected = [name for name in self.study.samples if any(name in own for own in losses.values())]
+        headline = f"A replicon is lost in {counted(len(affected), 'sample')}"
+        yield Finding(_TOPIC, headline, sentences, tone=BAD, samples=affected)
 
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
         stated = [(scores, scores.completeness) for scores in _deciding(sample) if scores.completeness]

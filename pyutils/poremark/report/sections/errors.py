@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import permutations
 
 import pandas as pd
 
@@ -18,7 +19,7 @@ from poremark.report.sections.assemblies import TELLING_CONSENSUS
 from poremark.report.study import LABELS, row_of, stacked
 from poremark.report.wording import CLASS_NAMES, counted, listed, share
 
-_MIN_RUNS, _LEAST_MOTIF_ERRORS = 20, 5
+_MIN_RUNS, _TELLING_ERRORS = 20, 5
 
 
 class Errors(Section):
@@ -36,6 +37,7 @@ class Errors(Section):
         }
 
     def figures(self) -> list[Figure]:
+        counted_in = f" Errors are those of the {self.study.featured_kinds}."
         return [
             Bars(
                 id="read-classes",
@@ -48,7 +50,7 @@ class Errors(Section):
             Bars(
                 id="consensus-classes",
                 title="Assembly errors by class",
-                guide="Shorter is better. A large Dcm share points to methylation that the model has not learned.",
+                guide="Many errors at Dcm sites point to methylation that the model has not learned." + counted_in,
                 table="consensus_error_classes",
                 series="error_class",
                 x=Measure("errors_per_mb", "Small errors per Mb", "count"),
@@ -77,10 +79,10 @@ class Errors(Section):
                 id="known-motifs",
                 title="Assembly errors at methylation motifs",
                 guide="Near 1× is no effect. Brackets mark a value that rests on too few errors to tell it "
-                "from chance.",
+                "from chance." + counted_in,
                 table="known_motifs",
                 columns="name",
-                value=Measure("enrichment", "Error rate over that everywhere", "times"),
+                value=Measure("enrichment", "Error rate, relative to the whole genome", "times"),
                 sure="beyond_chance",
                 count=Measure("errors", "error"),
                 link=Link(SITES, SAME_ASSEMBLY | {"motifs": "name"}),
@@ -101,7 +103,7 @@ class Errors(Section):
     def findings(self, sample: SampleComparison) -> Iterator[Finding]:
         reads = [sample.reads.reads.results[name] for name in sample.reads.ranking.order[:1]]
         built = [s for s in self.study.featured(sample.name) if s.basecaller == sample.assemblies.ranking.order[0]]
-        if reads and built and built[0].scored_bases < TELLING_CONSENSUS:
+        if reads and built and (built[0].scored_bases < TELLING_CONSENSUS or built[0].small_errors < _TELLING_ERRORS):
             built = []
         candidates: list[AssemblyScores | ReadScores] = [*built, *reads]
         if not (leaders := [scores for scores in candidates if scores.small_errors]):
@@ -152,8 +154,8 @@ def _classes(results: Sequence[AssemblyScores | ReadScores], rate: str, per: flo
 def _motif_rows(scores: AssemblyScores) -> Iterator[Summary]:
     for name, enrichment in scores.motif_enrichment.items():
         counts = scores.errors_by_motif[name]
-        expected = counts.bases * scores.errors / scores.scored_bases
-        sure = counts.errors >= _LEAST_MOTIF_ERRORS and abs(counts.errors - expected) > 3 * math.sqrt(expected)
+        expected = counts.bases * scores.small_error_rate
+        sure = counts.errors >= _TELLING_ERRORS and abs(counts.errors - expected) > 3 * math.sqrt(expected)
         row = {**row_of(scores), "name": name, **counts.model_dump(), "enrichment": enrichment}
         yield row | {"beyond_chance": sure, "assembly": scores.kind}
 
@@ -161,8 +163,9 @@ def _motif_rows(scores: AssemblyScores) -> Iterator[Summary]:
 def _substitutions(counts: pd.DataFrame) -> pd.DataFrame:
     if counts.empty:
         return counts
-    counts = counts.assign(true_bases=counts.groupby([*LABELS, "ref"])["count"].transform("sum"))
-    wrong = counts[counts["ref"].isin([*"ACGT"]) & counts["alt"].isin([*"ACGT"]) & (counts["ref"] != counts["alt"])]
+    true = counts.groupby([*LABELS, "ref"], sort=False)["count"].sum().rename("true_bases").reset_index()
+    changes = pd.DataFrame(permutations("ACGT", 2), columns=["ref", "alt"])
+    wrong = true.merge(changes).merge(counts, "left").fillna({"count": 0}).astype({"count": int})
     wrong = wrong.assign(change=wrong["ref"] + "→" + wrong["alt"], rate=wrong["count"] / wrong["true_bases"])
     return wrong[[*LABELS, "change", "count", "rate"]]
 

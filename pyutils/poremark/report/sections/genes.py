@@ -32,7 +32,7 @@ class Genes(Section):
 
     def tables(self) -> Tables:
         counted_in = _with_genes(self.study)
-        most = rows_for_each(len(counted_in), _LISTED_GENES)
+        most = _most_rows(counted_in)
         return {
             "gene_counts": pd.DataFrame(_count_row(scores, genes) for scores, genes in counted_in),
             "listed_genes": joined(_worst_genes(scores, most) for scores, _ in counted_in),
@@ -40,13 +40,13 @@ class Genes(Section):
 
     def figures(self) -> list[Figure]:
         counted_in, link = _with_genes(self.study), Link("changed-genes", {"basecaller": "basecaller"})
-        most = rows_for_each(len(counted_in), _LISTED_GENES)
+        most = _most_rows(counted_in)
         cut = any(genes.changed + genes.missing > most for _, genes in counted_in)
         return [
             Bars(
                 id="changed-gene-counts",
                 title="Changed genes",
-                guide="Genes with any error. Each of them that a cgMLST scheme uses would be a wrong allele.",
+                guide="Genes with any error. In a cgMLST scheme, each would be a wrong allele.",
                 table="gene_counts",
                 x=Measure("changed_genes", "Changed genes", "count"),
                 link=link,
@@ -54,7 +54,7 @@ class Genes(Section):
             Bars(
                 id="broken-gene-counts",
                 title="Broken genes",
-                guide="Genes with a frameshift, a gained or lost stop codon, or most of their length deleted.",
+                guide="Genes with a frameshift, a wrong stop codon, or most bases deleted.",
                 table="gene_counts",
                 x=Measure("broken_genes", "Broken genes", "count"),
                 link=link,
@@ -115,7 +115,7 @@ class Genes(Section):
                 f"That is out of the {counted(genes.scored, _noun(genes))} in its {leader.kind}.",
                 f"It breaks {number(genes.broken)} {_BROKEN_BY}.",
             ]
-            finding = Finding(GENES, f"{leader.basecaller} changes {_some(genes.changed, _noun(genes))}", sentences)
+            finding = Finding(GENES, f"{leader.basecaller} gets {_some(genes.changed, _noun(genes))} wrong", sentences)
         if sample.has_trusted_truth:
             finding.sentences.append(f"Two runs with {leader.basecaller} could differ by {_apart([leader])}.")
         else:
@@ -168,6 +168,10 @@ def _with_genes(study: Study) -> list[tuple[AssemblyScores, GeneCounts]]:
     return [(scores, scores.genes) for scores in deciding if scores.genes]
 
 
+def _most_rows(counted_in: Sequence[tuple[AssemblyScores, GeneCounts]]) -> int:
+    return rows_for_each([genes.changed + genes.missing for _, genes in counted_in], _LISTED_GENES)
+
+
 def _noun(genes: GeneCounts) -> str:
     return "locus" if genes.source == "bed" else "gene"
 
@@ -179,7 +183,7 @@ def _some(count: int, noun: str) -> str:
 def _compared(pair: GenePair, first: str, second: str, noun: str, scope: str = "") -> Finding:
     sentences = [f"That is out of the {counted(pair.genes, noun)} that both assemble whole{scope}."]
     if not any(pair.changed):
-        return Finding(GENES, f"Neither {first} nor {second} changes a {noun}", sentences)
+        return Finding(GENES, f"Neither {first} nor {second} gets a {noun} wrong", sentences)
     if any(pair.broken):
         sentences.append(
             f"{first} breaks {number(pair.broken[0])} {_BROKEN_BY}, and {second} {number(pair.broken[1])}."
@@ -190,7 +194,7 @@ def _compared(pair: GenePair, first: str, second: str, noun: str, scope: str = "
         f"{count:,} with {name}" for name, count in zip((first, second), pair.start_lost, strict=True) if count
     ]:
         sentences.append(f"The start codon is lost in {listed(lost)}, which does not count as broken.")
-    headline = f"{first} changes {_some(pair.changed[0], noun)}, and {second} {number(pair.changed[1])}"
+    headline = f"{first} gets {_some(pair.changed[0], noun)} wrong, and {second} {number(pair.changed[1])}"
     return Finding(GENES, headline, sentences)
 
 
@@ -215,7 +219,7 @@ def _apart(assemblies: Sequence[AssemblyScores]) -> str:
     """The median over the samples."""
     distances = list(map(RepeatDistance.of, assemblies))
     snps, alleles = median_high(own.snps for own in distances), median_high(own.alleles or 0 for own in distances)
-    return f"{counted(snps, 'SNP')} and {counted(alleles, 'allele')}"
+    return f"up to {counted(snps, 'SNP')} and {counted(alleles, 'allele')}"
 
 
 def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:

@@ -1,11 +1,12 @@
 """The reads that went in: which were tested, and which were left out."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from poremark.comparison.sample import SampleComparison
+from poremark.formats.draw_record import DrawRecord
 from poremark.formats.results import Summary
 from poremark.formats.summaries import ReadScores, Selection
 from poremark.report.citations import Citations
@@ -16,6 +17,7 @@ from poremark.report.study import Study, fields_of
 from poremark.report.wording import bases, counted, share
 
 _NOTABLE_UNPLACED = 0.05
+_DRAWS_TOLD = 4
 
 
 class Inputs(Section):
@@ -64,16 +66,19 @@ class Inputs(Section):
             yield f"The consensus was built for {bases(max(regions))} of the genome, and not for all of it."
 
     def methods(self, cite: Citations) -> Iterator[str]:
+        samples: dict[str, list[str]] = {}
+        draws = {s.sample: s.drawn for s in self.study.of(Selection) if s.drawn}
+        for sample, drawn in draws.items():
+            samples.setdefault(drawn.sentence() if len(draws) <= _DRAWS_TOLD else _among(drawn, draws), []).append(
+                sample
+            )
         for selection in self.study.of(Selection):
-            if selection.drawn:
-                sentence = selection.drawn.sentence()
-                yield f"For {selection.sample}, {sentence[0].lower()}{sentence[1:]}"
-            if selection.min_aligned_length:
+            if least := selection.min_aligned_length:
                 caller = f", as called by {selection.selected_with}" if selection.selected_with else ""
-                yield (
-                    f"For {selection.sample}, test reads needed an alignment of {selection.min_aligned_length:,} "
-                    f"bases or more{caller}."
-                )
+                rule = f"Test reads needed an alignment of {least:,} bases or more{caller}."
+                samples.setdefault(rule, []).append(selection.sample)
+        for sentence, names in samples.items():
+            yield f"For {self.study.named(names)}, {sentence[0].lower()}{sentence[1:]}"
 
     def provenance(self) -> dict[str, list[Summary]]:
         rows = [
@@ -82,6 +87,15 @@ class Inputs(Section):
             for scores in self.study.of(ReadScores)
         ]
         return {"samples": rows}
+
+
+def _among(drawn: DrawRecord, draws: Mapping[str, DrawRecord]) -> str:
+    """One sentence for all the samples that were drawn in this way."""
+    counts = sorted({other.reads for other in draws.values() if other.manner == drawn.manner})
+    reads = f"{counts[0]:,}" + f" to {counts[-1]:,}" * (len(counts) > 1)
+    return (
+        f"All reads were used ({reads} each)." if drawn.method == "all" else f"{reads} reads were drawn {drawn.manner}."
+    )
 
 
 def _drawn(study: Study) -> Iterator[Summary]:

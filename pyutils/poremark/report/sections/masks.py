@@ -32,4 +32,5 @@ class Masks(Section):
             if isinstance(scores, ReadScores | AssemblyScores) and scores.masks and scores.masks.bases:
                 samples.setdefault((every(scores.masks.files), scores.masks.bases), set()).add(scores.sample)
         for (files, bases), names in samples.items():
-            yield f"For {every(names)}, errors were not counted in the {bases:,} reference bases masked by {files}."
+            where = f"the {bases:,} reference bases masked by {files}"
+            yield f"For {self.study.named(names)}, errors were not counted in {where}."

@@ -48,7 +48,9 @@ class OwnTruth(Section):
     def methods(self, cite: Citations) -> Iterator[str]:
         records = self.study.of(SampleTruth)
         for kind, source in TRUTH_SOURCES.items():
-            if kind != TRUSTED and (samples := every(truth.sample for truth in records if truth.truth == kind)):
+            if kind != TRUSTED and (
+                samples := self.study.named(truth.sample for truth in records if truth.truth == kind)
+            ):
                 yield f"For {samples}, the truth was {source}."
         if assembler := every(truth.assembler for truth in records):
             yield f"Reads were laid out with {assembler}{cite('miniasm')}."
@@ -58,5 +60,7 @@ class OwnTruth(Section):
                 "of each. Sites that the reads did not settle were left out of error counts and training labels, and a "
                 "verdict on assemblies had to hold whichever basecaller was wrong at them."
             )
-        if checked := every(truth.sample for truth in records if truth.truth == TRUSTED and truth.examined_bases):
+        if checked := self.study.named(
+            truth.sample for truth in records if truth.truth == TRUSTED and truth.examined_bases
+        ):
             yield f"The reference of {checked} was checked against the reads, and kept."

@@ -81,7 +81,7 @@ class Pooled(Section):
             Matrix(
                 id="assembly-matrix",
                 title="Assembly errors in every sample",
-                guide="Small errors per Mb, in the assemblies that decide each sample's verdict. Darker is more.",
+                guide="Small errors per Mb, in the assemblies that decide each sample's verdict. Darker is worse.",
                 table="assembly_errors_by_sample",
                 overall=True,
                 wide=len(self.study.samples) > _FITTING_HALF_A_ROW,
@@ -114,9 +114,9 @@ class Pooled(Section):
                     Measure("sample", "Sample"),
                     Measure("topic", "In"),
                     Measure("winner", "Better here"),
-                    Measure("winner_errors", "Errors", "count"),
-                    Measure("basecaller", "Worse here"),
-                    Measure("errors", "Errors", "count"),
+                    Measure("loser", "Worse here"),
+                    Measure("winner_errors", "Errors of the better", "count"),
+                    Measure("loser_errors", "Errors of the worse", "count"),
                     Measure("beyond_chance", "Beyond chance", "flag"),
                     Measure("motif", "Motif", "sequence"),
                 ],
@@ -216,7 +216,7 @@ def _left_out(study: Study, topic: str, pooled: PooledComparison) -> list[str]:
                 f"{(pair.first, pair.second)[own.more_bases > 0]} delivers almost nothing" if own.won_on_yield else why
             )
             reasons.append((name, f"Errors are not counted, since {why}."))
-    return [caution for _, caution in cautions_by_sample(reasons)]
+    return [caution for _, caution in cautions_by_sample(reasons, samples)]
 
 
 def _cause(study: Study, topic: str, dissent: Dissent) -> _Cause | None:
@@ -253,8 +253,8 @@ def _dissent_row(topic: str, dissent: Dissent, cause: _Cause | None) -> Summary:
         "sample": dissent.sample,
         "topic": topic.lower(),
         "winner": dissent.winner,
-        "basecaller": dissent.loser,
-        **dict(zip(("winner_errors", "errors"), dissent.errors, strict=True)),
+        "loser": dissent.loser,
+        **dict(zip(("winner_errors", "loser_errors"), dissent.errors, strict=True)),
         "beyond_chance": dissent.is_clear,
         "motif": cause.motif if cause else "",
     }

@@ -11,7 +11,7 @@ import pandas as pd
 from poremark.formats.bed import read_bed
 from poremark.formats.results import Summary
 from poremark.formats.summaries import AssemblyScores, Selection
-from poremark.report.error_sites import SAME_ASSEMBLY, SITES, placed_errors, rows_for_each
+from poremark.report.error_sites import SAME_ASSEMBLY, SITES, error_rows, placed_errors, rows_for_each
 from poremark.report.figures import Figure, Link, Listing, Measure, Ridges
 from poremark.report.section import Section, Tables
 from poremark.report.strand_reads import REACH, strand_reads
@@ -27,7 +27,7 @@ class Sites(Section):
     title = "Sites"
 
     def tables(self) -> Tables:
-        study, most = self.study, rows_for_each(len(self._listed), _LISTED_SITES)
+        study, most = self.study, self._most_rows
         lengths = {name: _contig_lengths(study, name, windows) for name, windows in self._windows.items()}
         by_basecaller: dict[tuple[str, str], list[AssemblyScores]] = {}
         for scores in self._listed:
@@ -47,14 +47,14 @@ class Sites(Section):
         }
 
     def figures(self) -> list[Figure]:
-        most = rows_for_each(len(self._listed), _LISTED_SITES)
-        cut = any(scores.errors > most for scores in self._listed)
+        most = self._most_rows
+        cut = any(error_rows(scores) > most for scores in self._listed)
         return [
             Ridges(
                 id="along-genome",
                 title="Errors along the genome",
                 guide="A peak in every row points to the reference or the sample. Where a row has no baseline, little "
-                "or nothing was scored.",
+                f"or nothing was scored. Errors are those of the {self.study.featured_kinds}.",
                 table="errors_along_genome",
                 wide=True,
                 track=True,
@@ -109,6 +109,10 @@ class Sites(Section):
         study = self.study
         deciding = [s.assemblies.results[name] for s in study.samples.values() for name in s.assemblies.ranking.order]
         return list({scores.folder: scores for scores in (*deciding, *study.featured())}.values())
+
+    @property
+    def _most_rows(self) -> int:
+        return rows_for_each(list(map(error_rows, self._listed)), _LISTED_SITES)
 
     @cached_property
     def _windows(self) -> dict[str, pd.DataFrame]:

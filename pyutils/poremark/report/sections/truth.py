@@ -17,7 +17,7 @@ from poremark.report.figures import Figure, Listing, Measure
 from poremark.report.findings import ASSEMBLIES, READS
 from poremark.report.section import Section, Tables
 from poremark.report.sections.assemblies import TELLING_CONSENSUS, THIN_DEPTH
-from poremark.report.study import Study, fields_of, joined
+from poremark.report.study import Study, fields_of, joined, natural_order
 from poremark.report.wording import counted, every
 
 _GENOME_FIELDS = ("contigs", "circular_contigs", "bases", "longest", "n50")
@@ -108,7 +108,7 @@ def _truths(study: Study) -> Iterator[Summary]:
     scored = (r for r in study.results if isinstance(r, ReadScores | AssemblyScores | DepthTrials | Selection))
     # Reads are selected on the first version of a truth that is built from them, and scored on the last.
     references = {r.sample: r.reference for r in sorted(scored, key=lambda r: not isinstance(r, Selection))}
-    for sample in sorted(references.keys() | assembled.keys()):
+    for sample in sorted(references.keys() | assembled.keys(), key=natural_order):
         reference, made = references.get(sample), assembled.get(sample)
         yield {
             "sample": sample,

@@ -1,7 +1,7 @@
 "use strict";
 // A heat map whose cells always have room for their numbers. One that is too wide is turned, or continues below.
 
-const SHADES = { low: "#e8916f", none: "#f3f6f9", high: "#6aa5d8" };
+const SHADES = { worse: "#e8916f", none: "#f3f6f9", better: "#6aa5d8" };
 const KEY_HEIGHT = 58;
 
 // How dark each row's cell is, from -1 to 1, and the ticks of the key.
@@ -70,9 +70,9 @@ function matrix(figure, rows, view) {
     tickvals: traces.flatMap((trace) => trace.y.slice(1).map((edge) => edge - rowHeight / 2)), ticktext: traces.flatMap(() => side.texts),
   };
   const coloraxis = {
-    cmin: ticks[0][0], cmax: 1, colorscale: signed ? [[0, SHADES.low], [0.5, SHADES.none], [1, SHADES.high]] : [[0, SHADES.none], [1, SHADES.high]],
+    cmin: ticks[0][0], cmax: 1, colorscale: signed ? [[0, SHADES.worse], [0.5, SHADES.none], [1, SHADES.better]] : [[0, SHADES.none], [1, figure.shade === "column" ? SHADES.better : SHADES.worse]],
     colorbar: {
-      orientation: "h", x: middle, yref: "container", y: 0, yanchor: "bottom", lenmode: "pixels", len: 220, thickness: 9, outlinewidth: 0, ypad: 2,
+      orientation: "h", x: middle, yref: "container", y: 0, yanchor: "bottom", lenmode: "pixels", len: 200, thickness: 9, outlinewidth: 0, xpad: 0, ypad: 2,
       tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, text]) => text), tickfont: { size: 11 }, tickangle: 0,
     },
   };

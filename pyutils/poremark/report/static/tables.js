@@ -43,6 +43,8 @@ function behind(link, clicked, view) {
 
 // `state` holds the reader's `search`, and the `filter` that a click on another figure set.
 function listing(figure, rows, view, state) {
+  const byBasecaller = Map.groupBy(rows, (row) => row.basecaller);
+  rows = view.ranked([...byBasecaller.keys()]).flatMap((name) => byBasecaller.get(name));
   const columns = figure.columns.map((column) => measure(column, view.scale)).filter((column) => rows.some((row) => row[column.column]));
   const text = (row, column) => (column.column === "error_class" ? view.classes.get(row.error_class) ?? row.error_class : column.text(row[column.column]));
   const cell = (row, column) => {
