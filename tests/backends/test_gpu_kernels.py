@@ -270,9 +270,9 @@ def test_a_batch_is_called_on_the_card_as_on_the_host():
     ("layers", "capability", "training", "parts"),
     [
         (LAYERS["factorised"], (8, 6), True, ("lstm", "loss", "decode")),
-        (LAYERS["transformer"], (9, 0), False, ("attention", "dense", "decode")),
-        (LAYERS["flat"], (8, 0), False, ("int8", "lstm", "dense", "decode")),
-        (LAYERS["factorised"], (8, 0), False, ("lstm", "dense", "decode")),
+        (LAYERS["transformer"], (9, 0), False, ("dense", "attention", "decode")),
+        (LAYERS["flat"], (8, 0), False, ("int8", "dense", "lstm", "decode")),
+        (LAYERS["factorised"], (8, 0), False, ("dense", "lstm", "decode")),
         (LAYERS["flat"], (7, 5), False, ("decode",)),
         (LAYERS["flat"], (7, 0), True, ()),
         ((*LAYERS["flat"][:-1], Head(48, 4**7, True, True, 5.0, 2.0)), (8, 0), True, ("lstm",)),

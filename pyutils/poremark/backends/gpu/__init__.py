@@ -22,9 +22,9 @@ def fast_parts(architecture: Architecture, device: str, training: bool) -> tuple
     head_sizes = {layer.size // layer.heads for layer in architecture.all_of(Transformer)}
     products = {
         "int8": not training and byte_lstms(architecture),
+        "dense": not training,
         "attention": head_sizes and head_sizes.issubset(_HEAD_SIZES),
         "lstm": architecture.all_of(Recurrent),
-        "dense": not training,
     }
     lattice = ("loss", "decode") if training else ("decode",)
     return (
