@@ -10,6 +10,7 @@ import h5py
 import pytest
 
 from helpers import ROOT, fails, run
+from poremark import __version__
 from poremark.model.download import locate_model
 
 MEGABYTE = 1 << 20
@@ -32,7 +33,7 @@ def endless(path, start, line):
     return path
 
 
-@pytest.mark.parametrize(("start", "line"), [(b"@read\n", b"ACGT"), (b">read\n", b"A" * 80 + b"\n")])
+@pytest.mark.parametrize(("start", "line"), [(b"@read\n", b"ACGT"), (b">read\n", b"A" * 80 + b"\n")], ids=range(2))
 def test_read_length(simulated, tmp_path, start, line):
     reads = endless(tmp_path / "reads.fq.gz", start, line)
     message = refusal("poremark-score-reads", reads, "--reference", simulated / "genome.fasta", "-o", tmp_path / "out")
@@ -54,7 +55,8 @@ def test_signal_length(tmp_path):
         raw = file.create_group("Raw/Reads/Read_1")
         raw.attrs["read_id"] = "endless"
         raw.create_dataset("Signal", (4_000_000_000,), "i2", chunks=True)
-        file.create_group("UniqueGlobalKey/channel_id")
+        channel = file.create_group("UniqueGlobalKey/channel_id")
+        channel.attrs.update(sampling_rate=4000.0, digitisation=8192.0, offset=0.0, range=1400.0)
     assert "limit is 500,000,000" in refusal("poremark-ingest", tmp_path / "read.fast5", "-o", tmp_path / "out")
 
 
@@ -64,10 +66,10 @@ def test_sheet_size(tmp_path, size, limit):
     with sheet.open("w") as file:
         file.write("sample,reference\n" + "a,b\n" * 2_000_000)
         file.truncate(size)
-    named = {"input": str(sheet)}
-    request = json.dumps({"params": named, "launch": {"folder": "/", "addresses": named, "reads": []}})
+    named, request = {"input": str(sheet)}, tmp_path / "request.json"
+    request.write_text(json.dumps({"version": __version__, "params": named, "folder": "/", "addresses": named}))
     tools = ROOT / "conf/basecallers.toml"
-    run("poremark-check", "--input", sheet, "--tools", tools, "-o", tmp_path / "plan", input=request, preexec_fn=cap)
+    run("poremark-check", request, "--input", sheet, "--tools", tools, "-o", tmp_path / "plan", preexec_fn=cap)
     assert any(limit in problem for problem in json.loads((tmp_path / "plan").read_text())["problems"])
 
 
