@@ -9,6 +9,8 @@
 //   stage                        What made an assembly: `consensus`, a polisher, or the label of one of the user's own.
 //                                In the draw, the name of one of a source's drawing tasks.
 //                                For calls of the ends of reads, the task of the draw that they belong to.
+//                                In a later round of training, its name.
+//   round                        The number of a round of training, if there may be more than one.
 //   part, parts                  The name of one of the tasks that a job is scattered into, and their number.
 //   contents                     A stamp of an input folder's files, since `-resume` looks only at the folder's date.
 

@@ -1,6 +1,12 @@
 include { retryOrSkip } from '../functions/failures'
 include { flags; quote } from '../functions/shell'
 
+def chunkJobs(found) {
+    return found.train.collect { batch ->
+        [found.meta + [part: batch.name, parts: found.train.size()], batch.signal, batch.index, batch.calls, found.reference, [found.excluded, found.mask].flatten()]
+    }
+}
+
 process CHUNKS {
     tag "${meta.sample} ${meta.part}"
     label 'aligner'

@@ -20,24 +20,24 @@ process FIT {
     errorStrategy { retryOrSkip(task, meta, 'training') }
 
     input:
-    tuple val(meta), val(options), path(chunks, stageAs: 'staged/chunks/*')
+    tuple val(meta), val(options), path(chunks, stageAs: 'staged/chunks*/*'), path(earlier_round, stageAs: 'staged/earlier/*')
     tuple val(parent_name), path(parent, stageAs: 'staged/model/*')
     val checkpoints
 
     output:
-    tuple val(meta), path("${meta.basecaller}/model"), optional: true, emit: model
-    tuple val(meta), path("${meta.basecaller}/*"), emit: files
+    tuple val(meta), path("${meta.basecaller}/*")
 
     script:
     def kept_in = checkpoints.startsWith('/') ? checkpoints : "${checkpoints}/${meta.basecaller}"
     """
     ${storageSettings(checkpoints)}
-    poremark-train ${chunks} ${flags(from: parent ?: parent_name ?: null, checkpoint_folder: kept_in, device: task.ext.device)} \\
+    poremark-train ${chunks} ${flags(from: parent ?: parent_name ?: null, earlier_round: earlier_round, checkpoint_folder: kept_in, device: task.ext.device)} \\
         ${options} --threads ${task.cpus} ${task.ext.args ?: ''} -o ${meta.basecaller}
     """
 
     stub:
     """
-    mkdir -p ${meta.basecaller}/model && touch ${meta.basecaller}/{summary.json,model/config.toml}
+    mkdir -p ${meta.basecaller}/model && touch ${meta.basecaller}/model/config.toml
+    echo '{"exported": true}' > ${meta.basecaller}/summary.json
     """
 }

@@ -290,6 +290,13 @@ class TrainingSettings(BaseModel):
     seed: int
 
 
+class TrainingRound(BaseModel):
+    """One after the first. Its model replaced the earlier one if it `gained`."""
+
+    round: int
+    gained: bool
+
+
 class Training(StoredResult):
     """The outcome of training one model. `funnels` has an entry for each sample that was trained on."""
 
@@ -314,6 +321,7 @@ class Training(StoredResult):
     exported: bool = True
     advice: str | None = None
     has_record: bool = True
+    later_rounds: list[TrainingRound] = []
 
     @property
     def has_trained_parent(self) -> bool:

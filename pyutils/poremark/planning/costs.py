@@ -169,15 +169,19 @@ class Costing:
             # Some of the signal is trimmed away, or gives no good label.
             in_chunks = 0.8 * sum(signal) / (1 - settings["chunk_overlap"])
             labelling = _CHUNKING * sum(self.amounts[sample.id].trained for sample in members) / 1e6
-            yield Cost("Training", sum(map(self._batches, signal)), labelling, scratch=2.3 * in_chunks)
             wanted, least = (150_000, 5) if size else (30_000, 2)
             epochs = settings["train_epochs"] or min(
                 max(wanted * settings["chunk_size"] / max(1, in_chunks), least), 40
             )
             seconds = _TRAINING_OVER_CALLING * _calling_seconds(megabytes, epochs * in_chunks)
-            yield self._on_device(
-                Cost("Training", 1, 5 + seconds, scratch=5e6 * megabytes, published=3e6 * megabytes), settings["gpu"]
-            )
+            fitting = Cost("Training", 1, 5 + seconds, scratch=5e6 * megabytes, published=3e6 * megabytes)
+            # Which references the reads will refute, and which round will gain nothing, cannot be known yet.
+            for later_round in range(settings["train_rounds"]):
+                for sample, samples in zip(members, signal, strict=True) if later_round else ():
+                    yield self._calling(parent, samples, _CALLS * self.amounts[sample.id].trained, "Training")
+                    yield Cost("Training", 1, 1 + 2 * _SETTLING * self.amounts[sample.id].trained / 1e6)
+                yield Cost("Training", sum(map(self._batches, signal)), labelling, scratch=2.3 * in_chunks)
+                yield self._on_device(fitting, settings["gpu"])
 
     def _calling(self, job: Basecaller, samples: float, call_bytes: float, stage: str = "Basecalling") -> Cost:
         batches, tool = self._batches(samples), job.external

@@ -41,4 +41,5 @@ def plan_training(
         parent=None if settings.train_size else parent.name,
         samples=[SampleInTraining.model_validate(sample, from_attributes=True) for sample in samples if sample.source],
         groups={group.id: group.samples for group in groups},
+        rounds=settings.train_rounds,
     )

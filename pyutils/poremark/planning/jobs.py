@@ -163,6 +163,7 @@ class Training(BaseModel):
     parent: str | None
     samples: list[SampleInTraining]
     groups: dict[str, list[str]]
+    rounds: int = 1
 
 
 class Lineage(BaseModel):

@@ -177,6 +177,9 @@ class Training(_Group):
     train_subsets: Annotated[
         int, _about("Train on this many subsets in turn, as Ferguson did.", ge=1), Passed("train", as_="subsets")
     ] = 1
+    train_rounds: Annotated[
+        int, _about("With no trusted genome: rebuild the truth and train again, up to this many rounds.", ge=1, le=3)
+    ] = 1
     chunk_size: Annotated[int, _about("Signal values in a training chunk.", ge=300, le=100_000), Passed("chunks")] = (
         2400
     )

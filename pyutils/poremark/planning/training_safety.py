@@ -16,12 +16,14 @@ class TrainingJobs(BaseModel):
     """The `samples` to make chunks from, by the truth that must first be compared with those of the `tested` samples.
 
     `groups` has the same samples by the model that they train, and `refused` the cause for each group that gets none.
+    A group that may have more rounds lists as `relabelled` its samples whose truth comes from their own reads.
     """
 
     tested: list[str]
     samples: dict[str, list[str]]
     groups: dict[str, list[str]]
     refused: dict[str, str]
+    relabelled: dict[str, list[str]] = {}
 
 
 def write_training_jobs(training_path: Path, selections: Sequence[Path], output: Path) -> None:
@@ -48,13 +50,18 @@ def decide(training: Training, selections: Mapping[str, Summary]) -> TrainingJob
         jobs.groups[group] = sorted(trainable.intersection(members))
         for sample in jobs.groups[group]:
             jobs.samples.setdefault(truth_of[sample], []).append(sample)
+            if training.rounds > 1 and not _has_trusted_truth(chosen[sample]):
+                jobs.relabelled.setdefault(group, []).append(sample)
     return jobs
 
 
 def _genome_of(sample: SampleInTraining, selection: Summary) -> str:
     """Samples that were given one reference no longer share it once a truth is built from the reads of each."""
-    is_shared = selection.get("reference", {}).get("truth", TRUSTED) == TRUSTED
-    return sample.truth if is_shared else f"{sample.truth}.{sample.id}"
+    return sample.truth if _has_trusted_truth(selection) else f"{sample.truth}.{sample.id}"
+
+
+def _has_trusted_truth(selection: Summary) -> bool:
+    return selection.get("reference", {}).get("truth", TRUSTED) == TRUSTED
 
 
 def _obstacle_to_all(training: Training, selections: Mapping[str, Summary]) -> str | None:

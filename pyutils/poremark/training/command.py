@@ -19,7 +19,7 @@ from poremark.training.fitting import Fit, checked_runner, fit_model, remove_che
 from poremark.training.job import Job, TrainingOptions, prepare_job
 from poremark.training.model_card import write_model_card
 from poremark.training.names import DEFAULT_SIZE
-from poremark.training.rate_search import Attempt
+from poremark.training.rounds import judge_round, keep_earlier_round, require_earlier_model
 
 log = logging.getLogger(__name__)
 
@@ -27,15 +27,21 @@ log = logging.getLogger(__name__)
 def train(chunk_paths: Sequence[Path], output: Path, options: TrainingOptions) -> None:
     """Writes the curves, the summary and the card, and the model unless it validates no better than its parent."""
     job = prepare_job(chunk_paths, options)
-    with atomic_folder(output, "train", [*chunk_paths, *([Path(options.parent)] if options.parent else [])]) as folder:
+    if earlier := options.earlier_round:
+        require_earlier_model(earlier, job)
+    with atomic_folder(output, "train", [*chunk_paths, *map(Path, filter(None, [options.parent, earlier]))]) as folder:
         fit = fit_model(job, checked_runner(job), output)
         blend = choose_blend(job, fit.best, fit.runner)
         summary = _describe(job, fit, blend)
-        if summary["exported"]:
+        write_table(folder / "training.tsv", list(fit.best.start), [row.values() for row in fit.best.history])
+        rounds = judge_round(earlier, job, blend, fit.runner, summary["exported"]) if earlier else []
+        if earlier and not rounds[-1]["gained"]:
+            summary = keep_earlier_round(earlier, folder)
+        elif summary["exported"]:
             summary |= _calibrate_and_export(job, blend, folder)
         else:
             _refuse_to_remove_a_model(output)
-        _write_records(summary, fit.best, folder)
+        _write_records(summary | {"later_rounds": rounds}, folder)
     remove_checkpoints(fit.checkpoints)
     _log_outcome(summary, output)
 
@@ -97,8 +103,7 @@ def _refuse_to_remove_a_model(output: Path) -> None:
         raise InputError(f"{output}: training brought no gain, so the model that is already here was left as it is")
 
 
-def _write_records(summary: Summary, attempt: Attempt, folder: Path) -> None:
-    write_table(folder / "training.tsv", list(attempt.start), [row.values() for row in attempt.history])
+def _write_records(summary: Summary, folder: Path) -> None:
     write_summary(folder, "training", summary)
     write_model_card(folder / "model_card.md", summary)
 

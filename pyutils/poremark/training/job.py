@@ -39,6 +39,7 @@ class TrainingOptions:
     batch_size: int | None = None
     learning_rate: float | None = None
     subsets: int = 1
+    earlier_round: Path | None = None
     patience: int = 4
     min_chunks: int = 100
     checkpoint_folder: Path | None = None

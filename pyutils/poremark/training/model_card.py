@@ -37,6 +37,7 @@ def _fields_added_since_0_1(training: Summary) -> Summary:
         "self_check": None,
         "ancestors": [],
         "rates_tried": [],
+        "later_rounds": [],
         "has_record": None,
         "stock_model": stock,
     }

@@ -129,6 +129,12 @@ class ModelTraining(Section):
                 f"{settings.seed}); {model.validation_chunks:,} validation chunks chose the checkpoint and "
                 "refitted its quality scores."
             )
+            if model.later_rounds:
+                kept = max((later.round for later in model.later_rounds if later.gained), default=1)
+                yield (
+                    f"It comes from round {kept} of {model.later_rounds[-1].round}. Before each later round, the truth "
+                    "was rebuilt with the calls of the last round's model."
+                )
             if not model.exported:
                 yield "It did not improve on the validation chunks, and was discarded."
             elif model.trained_share < 1:
