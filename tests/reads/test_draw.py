@@ -314,6 +314,16 @@ def test_deep_regions_serve_the_consensus_and_leave_the_test_reads_a_random_draw
     assert summary(tmp_path / "less")["drawn"]["region_bases"] == 4997
 
 
+def test_an_automatic_budget_follows_the_genome_that_was_assembled(simulated, tmp_path, monkeypatch):
+    monkeypatch.setattr("poremark.reads.budget.LEAST_AUTO_BASES", 1)
+    monkeypatch.setattr("poremark.reads.budget.AUTO_DEPTH", 3)
+    rows = drawn(tmp_path / "shards", [simulated], Quota())
+    options = Selection(indexes=sorted((tmp_path / "shards").glob("*.tsv")), test_bases="auto")
+    select_reads(simulated / "genome.fasta", tmp_path / "selection", options)
+    tested = [rows[row["read_id"]] for row in table(tmp_path / "selection/manifest.tsv") if row["fate"] == "test"]
+    assert 0 <= bases(tested) - 3 * summary(tmp_path / "selection")["tested_bases"] < 6000
+
+
 def test_test_and_training_reads_have_budgets_of_their_own(simulated, tmp_path):
     rows = drawn(tmp_path / "shards", [simulated], Quota(), shard_samples=400_000)
     indexes = sorted((tmp_path / "shards").glob("*.tsv"))

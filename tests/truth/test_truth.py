@@ -92,6 +92,12 @@ def test_a_trusted_reference_of_another_strain_is_rebuilt(tmp_path, random, geno
     assert [summary(truth)[key] for key in ("declared", "truth", "strain_differences")] == ["trusted", "relative", 13]
 
 
+def test_a_truth_that_is_given_back_does_not_pass_for_a_trusted_genome(tmp_path, random, genome):
+    truth = build(tmp_path, random, genome, [Caller("a", 0.03)], genome, declared="own")
+    build_truth([tmp_path / "a.fasta"], tmp_path / "again", TruthOptions(truth / "truth.fasta"))
+    assert summary(tmp_path / "again")["truth"] == "assembled" and sequence(tmp_path / "again") == letters(genome)
+
+
 def test_differences_that_the_user_masks_leave_a_reference_trusted(tmp_path, random, genome):
     (tmp_path / "mask.bed").write_text("".join(f"s0\t{site}\t{site + 1}\n" for site in SITES))
     truth = build(tmp_path, random, genome, [Caller("a", 0.03)], changed(genome, SITES), masks=[tmp_path / "mask.bed"])

@@ -19,6 +19,8 @@ from poremark.support.outputs import scratch_beside
 # Every kind but the first is made from the sample's own nanopore reads.
 TruthKind = Literal["trusted", "relative", "own", "assembled"]
 TRUSTED: Final = "trusted"
+# The word in the titles of a truth that poremark built, which keeps it from passing for a trusted genome later.
+OWN_TRUTH_MARK = "poremark_truth=from_reads"
 
 
 class Reference:
@@ -47,6 +49,8 @@ class Reference:
                 lengths[contig.name], offsets[contig.name] = len(sequence), file.tell()
                 file.write(sequence + b"\n")
                 circular += [contig.name] * contig.circular
+                if truth == TRUSTED and OWN_TRUTH_MARK in contig.description.split():
+                    truth = "assembled"
                 digests.append(contig.name.encode() + hashlib.sha256(sequence).digest())
         # Compression, letter case, wrapping and contig order do not make a different truth.
         checksum = hashlib.sha256(b"".join(sorted(digests))).hexdigest()

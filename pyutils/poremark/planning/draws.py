@@ -123,10 +123,13 @@ def _sample_draw(sample: Sample, need: Need, plan: Plan, sizes: InputSizes) -> S
     could_exceed = _MOST_BASES_PER_BYTE * most_bytes > need.called
     kit = any(source.kit for source in plan.sources if source.id == sample.source)
     drawing = command_line(budget=_finite(need.drawn), seed=plan.settings["seed"])
+    # A genome that has yet to be assembled is drawn for as a large one. Selection knows its size, and tests less.
+    size_unknown = not sizes.genomes.get(sample.truth) and not plan.settings["target_depth"]
+    test = AUTO if size_unknown and parse_bases(plan.settings["max_bases"]) == AUTO else _finite(need.test)
     return SampleDraw(
         regions=drawing if need.regions and could_exceed and not kit else None,
         calls=f"{drawing} {command_line(min_length=need.min_length)}" if could_exceed else None,
-        select=command_line(test_bases=_finite(need.test), training_bases=_finite(need.training)),
+        select=command_line(test_bases=test, training_bases=_finite(need.training)),
     )
 
 

@@ -15,6 +15,7 @@ from poremark.formats.read_names import pod5_read_id
 from poremark.formats.reference import Reference, open_reference
 from poremark.formats.results import write_summary, write_table
 from poremark.reads import outcomes
+from poremark.reads.budget import ALL, bases_to_test
 from poremark.reads.holdout import choose_held_out
 from poremark.reads.manifest import MANIFEST_COLUMNS, TEST, TRAIN, VALIDATION, is_validation_read
 from poremark.reads.outcomes import Judged, JudgedRead, within_budget, within_depth, write_manifest
@@ -60,7 +61,7 @@ class Selection:
     models: Sequence[str] = ()
     model_names: Sequence[str] = ()
     call_set_names: Sequence[str] = ()
-    test_bases: int | None = None
+    test_bases: int | str = ALL
     training_bases: int | None = None
     draws: Sequence[Path] = ()
     regions: Path | None = None
@@ -100,7 +101,7 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
             needs_place = options.role == "both" or bool(exposure.regions.bases)
             placed = placements if places_reads else None
             judged: Judged = partial(_judged, read_ids, indexed, placed, held_out, needs_place, options)
-            judged = _within_budgets(judged, indexed, options)
+            judged = _within_budgets(judged, indexed, reference.bases, options)
             if options.filters and options.target_depth:
                 judged, threshold = within_depth(judged, options.target_depth * tested.bases, options.seed)
             counts = write_manifest(judged(), folder / "manifest.tsv")
@@ -192,15 +193,15 @@ def _judged(
         yield JudgedRead(read_id, longest, drawn, outcome)
 
 
-def _within_budgets(judged: Judged, indexed: IndexedReads | None, options: Selection) -> Judged:
-    """The draw may have taken more, as it could not yet know a read's barcode or whether it would be held out."""
+def _within_budgets(judged: Judged, indexed: IndexedReads | None, genome: int, options: Selection) -> Judged:
+    """The draw may have taken more, not yet knowing the genome's size, a read's barcode or what would be held out."""
     budgets = {
-        (outcomes.TESTED,): options.test_bases,
+        (outcomes.TESTED,): bases_to_test(str(options.test_bases), genome),
         (outcomes.TRAINED, outcomes.VALIDATING): options.training_bases,
     }
     for kinds, bases in budgets.items():
         if indexed and bases and indexed.bases > bases:
-            judged = within_budget(judged, kinds, bases)
+            judged = within_budget(judged, kinds, int(bases))
     return judged
 
 

@@ -64,7 +64,7 @@ def build_truth(call_sets: Sequence[Path], output: Path, options: TruthOptions) 
     ):
         mask = read_bed(options.masks, guide.lengths)
         carried = {path.name: read_bed([path], guide.lengths) for path in options.carried}
-        kind = options.declared if guide.truth == TRUSTED else guide.truth
+        kind = guide.truth if options.declared == TRUSTED else options.declared
         windows = _settle(witnesses, guide, kind, scratch, options.threads)
         genome = Genome(windows, guide, trim=not options.reference)
         facts = _describe(genome, witnesses, guide, kind, options)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from poremark.formats.bed import write_bed
 from poremark.formats.fasta import Contig, write_contigs
-from poremark.formats.reference import Reference
+from poremark.formats.reference import OWN_TRUTH_MARK, Reference
 from poremark.formats.summaries import ReferenceFacts
 from poremark.formats.truth import SETTLED, TruthFacts, TruthSite, write_sites
 from poremark.scoring.reference import prepare_reference
@@ -23,7 +23,7 @@ def write_rebuilt(
     (folder / "carried").mkdir()
     for name, regions in {**carried, "given_mask.bed": mask}.items():
         write_bed(genome.carry(regions), folder / "carried" / name)
-    write_contigs((_doubts_in_lower_case(contig, unsettled) for contig in genome.contigs), folder / "truth.fasta")
+    write_contigs((_as_published(contig, unsettled) for contig in genome.contigs), folder / "truth.fasta")
     prepare_reference(folder / "truth.fasta", folder / "reference", threads, truth=facts.truth)
     # A report must not take the prepared folder for a result.
     (folder / "reference/summary.json").unlink()
@@ -56,11 +56,12 @@ def _write_masks(doubts: list[Doubt], mask: Regions, folder: Path) -> Regions:
     return unsettled
 
 
-def _doubts_in_lower_case(contig: Contig, unsettled: Regions) -> Contig:
+def _as_published(contig: Contig, unsettled: Regions) -> Contig:
+    """With its unsettled bases in lower case, and a title that says where it came from."""
     bases = bytearray(contig.sequence, "ascii")
     for start, end in unsettled.within(contig.name, 0, len(bases)):
         bases[start:end] = bases[start:end].lower()
-    return Contig(contig.name, bases.decode(), contig.description)
+    return Contig(contig.name, bases.decode(), f"{contig.description} {OWN_TRUTH_MARK}".strip())
 
 
 def _row(placed: PlacedSite, basecallers: list[str]) -> TruthSite:
