@@ -17,7 +17,8 @@ F = np.float32
 Floats = NDArray[np.float32]
 
 _ROUNDS = 5
-_MIN_SUPPORT = 0.12
+# An edit that fewer of the reads show is not considered.
+MIN_SUPPORT = 0.12
 _MIN_GAIN = 0.05
 # One read that does not belong here can weigh no more than this, in natural log units.
 _MAX_READ_WEIGHT = 7.0
@@ -199,7 +200,7 @@ def _candidates(template: Codes, events: Floats, depth: int) -> NDArray[np.int64
         if j + 1 < len(template) and template[j + 1] == base:
             support[j, SKIP] += support[j + 1, SKIP]
             support[j + 1, SKIP] = 0
-    return np.argwhere(support >= max(0.8, _MIN_SUPPORT * depth))
+    return np.argwhere(support >= max(0.8, MIN_SUPPORT * depth))
 
 
 @kernel

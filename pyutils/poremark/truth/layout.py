@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,13 +53,12 @@ def lay_out(reads: ReadFile, overlapper: Overlapper, label: str) -> Layout:
             break
         # Reads of other things are as long as the sample's, and would take their place in the subset.
         chosen = _longest(reads, left, round(_LAYOUT_DEPTH * depth.deep_genome_bases / depth.deep_share))
-        if not (new := _new_contigs(reads, chosen, contigs, overlapper)):
+        suited = replace(overlapper, words=depth.words)
+        if not (new := _new_contigs(reads, chosen, contigs, suited)):
             break
         contigs, used = contigs + new, [*used, chosen]
         queries = reads.write(left, overlapper.folder / "queries.fasta")
-        left = left[
-            2 * _bases_on(new, queries, overlapper).reindex(left, fill_value=0).to_numpy() < reads.lengths[left]
-        ]
+        left = left[2 * _bases_on(new, queries, suited).reindex(left, fill_value=0).to_numpy() < reads.lengths[left]]
         if len(left) < ENOUGH_DEPTH:
             break
     if not contigs:

@@ -17,14 +17,18 @@ _PROBES, _PROBE_BASES = 200, 1_500
 # A probe that has met this many reads needs no more of them, so a very deep plasmid costs no more than a chromosome.
 _KNOWN_DEPTH = 40
 _FIRST_BASES, _GROWTH = 500_000, 3
+# Where shared words cover this much of an overlap, reads are about 97% right, and far fewer words find the overlaps.
+_ACCURATE_READS = 0.6
+_FEWER_WORDS = "-k19", "-w19"
 
 
 @dataclass(frozen=True)
 class Overlapper:
-    """Runs minimap2 without aligning bases, in a scratch folder."""
+    """Runs minimap2 without aligning bases, in a scratch folder. `words` override a preset's choice of words."""
 
     folder: Path
     threads: int
+    words: tuple[str, ...] = ()
 
     @property
     def paf(self) -> Path:
@@ -32,20 +36,27 @@ class Overlapper:
         return self.folder / "overlaps.paf"
 
     def run(self, targets: Path, queries: Path, *options: str) -> None:
-        run_program(["minimap2", *options, "-t", self.threads, targets, queries], stdout=self.paf)
+        run_program(["minimap2", *options, *self.words, "-t", self.threads, targets, queries], stdout=self.paf)
 
     def table(self) -> pd.DataFrame:
         if not self.paf.stat().st_size:
             return pd.DataFrame(columns=list(_COLUMNS.values()), dtype=np.int64)
         return pd.read_csv(self.paf, sep="\t", header=None, usecols=list(_COLUMNS)).rename(columns=_COLUMNS)
 
+    def shares_in_words(self) -> list[float]:
+        """For each overlap of two different sequences, the share of it that lies in words which both have."""
+        with self.paf.open() as file:
+            rows = (line.split("\t") for line in file)
+            return [int(row[9]) / int(row[10]) for row in rows if row[0] != row[5]]
+
 
 @dataclass(frozen=True)
 class DepthSample:
-    """The depth at randomly chosen bases of reads that have `bases` in all."""
+    """The depth at randomly chosen bases of reads that have `bases` in all. `words` are minimap2's options for them."""
 
     depths: NDArray[np.float64]
     bases: int
+    words: tuple[str, ...]
 
     @property
     def deep_share(self) -> float:
@@ -67,13 +78,14 @@ def sample_depth(reads: ReadFile, numbers: Numbers, overlapper: Overlapper) -> D
         n: bases[max(0, (len(bases) - _PROBE_BASES) // 2) :][:_PROBE_BASES] for n, bases in reads.sequences(probed)
     }
     met, depths = dict.fromkeys(probes, 0), {}
-    first, limit = 0, _FIRST_BASES
+    first, limit, shares = 0, _FIRST_BASES, []
     while probes and first < len(numbers):
         last = min(len(numbers), int(np.searchsorted(totals, limit)) + 1)
         targets = write_numbered(probes.items(), overlapper.folder / "probes.fasta")
         queries = reads.write(numbers[first:last], overlapper.folder / "queries.fasta")
         # As `ava-ont`, but with every pair reported and no word too common.
         overlapper.run(targets, queries, "-k15", "-w5", "-P", "-m60", "-r2000", "-e0", "-f1000")
+        shares += overlapper.shares_in_words()
         found = overlapper.table().query("query != target")
         middles = found["target"].map({number: len(bases) // 2 for number, bases in probes.items()})
         over = found[(found["target_start"] <= middles) & (middles < found["target_end"])]
@@ -82,4 +94,5 @@ def sample_depth(reads: ReadFile, numbers: Numbers, overlapper: Overlapper) -> D
         depths.update({number: 1 + met[number] * totals[-1] / totals[last - 1] for number in probes})
         probes = {number: bases for number, bases in probes.items() if met[number] < _KNOWN_DEPTH}
         first, limit = last, limit * _GROWTH
-    return DepthSample(np.repeat([depths[number] for number in probed.tolist()], weights), int(totals[-1]))
+    words = _FEWER_WORDS if np.median(shares or [0]) >= _ACCURATE_READS else ()
+    return DepthSample(np.repeat([depths[number] for number in probed.tolist()], weights), int(totals[-1]), words)

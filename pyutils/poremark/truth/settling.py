@@ -8,9 +8,10 @@ import numpy as np
 
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.consensus.contig_ends import carry_positions
-from poremark.consensus.pileup import NO_BASE, pile_up
+from poremark.consensus.pileup import NO_BASE, count_calls, pile_up
 from poremark.consensus.plain import heaviest_path, plain_consensus
 from poremark.consensus.pools import Piece
+from poremark.consensus.refinement import MIN_SUPPORT
 from poremark.consensus.window import can_be_aligned, packed, poa_draft, typical_length
 from poremark.formats.truth import SETTLED
 from poremark.support import dna
@@ -24,8 +25,6 @@ UNCLEAR, DISPUTED, MIXED, ONE_STRAND, THIN = "unclear", "disputed", "mixed", "on
 
 # The natural logarithm of the odds that settle a site.
 _SETTLING_ODDS = 2.0
-# If this share of every group's reads has each base of the guide, no weighing could change or unsettle it.
-_PLAIN_AGREEMENT = 0.85
 _MIXED_SHARE, _MIXED_READS = 0.2, 3
 _UNANIMOUS = 0.8
 _CLEARLY_FEWER_ERRORS, _TWO_STRANDED, _SURE = 0.95, 0.25, 0.9
@@ -102,16 +101,15 @@ def settle_window(window: WindowReads, guide: str, models: ErrorModels) -> Windo
 
 
 def _agree_with(guide: str, pieces: list[Piece]) -> bool:
+    """Whether no change to the guide has the support that it would take to be weighed. Most windows end here."""
     if not can_be_aligned(pieces) or abs(typical_length(pieces) - len(guide)) > LARGE_GAP:
         return False
-    codes, reverse = dna.encode(guide), np.array([piece.reverse for piece in pieces])
+    codes = dna.encode(guide)
     if (codes == dna.UNKNOWN).any():
         return False
-    calls = pile_up(codes, *packed(pieces))
-    expected = np.full(calls.shape[1], NO_BASE, np.uint8)
-    expected[1::2] = codes
-    agree = calls == expected
-    return all(agree[rows].mean(axis=0).min() >= _PLAIN_AGREEMENT for rows in (reverse, ~reverse) if rows.any())
+    others = count_calls(pile_up(codes, *packed(pieces)))
+    others[::2, NO_BASE] = others[np.arange(1, len(others), 2), codes] = 0
+    return others.max() < MIN_SUPPORT * len(pieces)
 
 
 def _plain_consensus(pieces: list[Piece]) -> tuple[str | None, int]:
