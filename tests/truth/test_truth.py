@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from planted import Caller, Habit, any_bases, letters, molecules_of, write_calls, write_fasta
+from planted import Caller, Habit, any_bases, letters, molecules_of, with_errors, write_calls, write_fasta
 
 from helpers import fails, read_fasta, revcomp, run, summary, table
 from poremark.scoring.reads import ReadScoring, score_reads
@@ -57,6 +57,16 @@ def test_assembles_circles_of_very_different_size_and_depth(tmp_path, random):
         assert contig in letters(true) * 2 or revcomp(contig) in letters(true) * 2
     facts = summary(tmp_path / "truth")
     assert (facts["truth"], facts["reference"]["circular_contigs"]) == ("assembled", 3)
+
+
+def test_an_amplicon_is_one_contig_despite_stalled_and_folded_reads(tmp_path, random):
+    amplicon, stall = any_bases(random, 3000), np.tile(any_bases(random, 14), 25)
+    folded = np.concatenate([amplicon[:2000], 3 - amplicon[:2000][::-1]])
+    parts = [amplicon] * 3 + [amplicon[:2000], amplicon[1000:], amplicon[:1500]] * 8 + [folded] + [stall] * 14
+    reads = (with_errors(random, 3 - part[::-1] if n % 2 else part, 0.02) for n, part in enumerate(parts))
+    build_truth([write_fasta(tmp_path / "calls.fasta", reads)], tmp_path / "truth", TruthOptions())
+    built = sequence(tmp_path / "truth").upper()
+    assert len(built) > 2800 and (built in letters(amplicon) or revcomp(built) in letters(amplicon))
 
 
 def test_a_relative_only_places_the_reads_and_its_stretches_are_carried_over(tmp_path, random, genome):

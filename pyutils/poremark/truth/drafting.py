@@ -1,6 +1,5 @@
 """A genome to place a sample's reads on, when it has no reference at all."""
 
-from itertools import chain
 from pathlib import Path
 
 from poremark.formats.calls import Call
@@ -14,6 +13,7 @@ from poremark.truth.limits import GIVE_A_REFERENCE, LARGEST_GENOME
 from poremark.truth.overlaps import Overlapper
 from poremark.truth.read_file import ReadFile
 from poremark.truth.settling import rough_window
+from poremark.truth.stalls import is_stalled
 from poremark.truth.stitching import Genome
 from poremark.truth.witnesses import Witness
 
@@ -25,7 +25,8 @@ def draft_genome(witness: Witness, folder: Path, threads: int) -> Reference:
     """Lays the reads out, and replaces the bases of single reads with a quick consensus."""
     folder.mkdir()
     label = witness.calls.label
-    reads = ReadFile(chain.from_iterable(witness.batches(_BUDGET)), folder / "reads")
+    calls = (call for batch in witness.batches(_BUDGET) for call in batch if not is_stalled(call.sequence))
+    reads = ReadFile(calls, folder / "reads")
     layout = lay_out(reads, Overlapper(folder, threads), label)
     raw = _as_reference(layout.contigs, folder / "raw")
     laid_out = (Call(str(number), str(number), bases) for number, bases in reads.sequences(layout.reads))

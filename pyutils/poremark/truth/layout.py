@@ -42,7 +42,8 @@ class Layout(NamedTuple):
 def lay_out(reads: ReadFile, overlapper: Overlapper, label: str) -> Layout:
     """In rounds, each on the reads that no contig holds yet. Small plasmids and thin replicons come later."""
     contigs: list[str] = []
-    left, used = np.flatnonzero(reads.lengths >= _LEAST_OVERLAP), []
+    used: list[Numbers] = []
+    left = np.flatnonzero(reads.lengths >= _LEAST_OVERLAP)
     if not len(left):
         raise InputError(f"{label}: no read has the {_LEAST_OVERLAP} bases that assembly needs; {GIVE_A_REFERENCE}")
     for _ in range(_MOST_ROUNDS):
@@ -87,14 +88,17 @@ def _longest(reads: ReadFile, numbers: Numbers, bases: int) -> Numbers:
 
 
 def _new_contigs(reads: ReadFile, chosen: Numbers, known: list[str], overlapper: Overlapper) -> list[str]:
-    """From miniasm, or where it finds nothing new, from single reads."""
+    """From miniasm, and from single reads too if it finds nothing new that is longer than they are."""
     fasta = reads.write(chosen, overlapper.folder / "layout.fasta")
     overlapper.run(fasta, fasta, "-x", "ava-ont")
     least_overlap = int(np.clip(n50(reads.lengths[chosen]) // 3, _LEAST_OVERLAP, _USUAL_OVERLAP))
     graph = run_program(["miniasm", "-s", least_overlap, "-f", fasta, overlapper.paf])
     unitigs = [line.split("\t")[2] for line in graph.splitlines() if line.startswith("S\t")]
     overlaps = overlapper.table()
-    return _unknown(unitigs, known, overlapper) or _unknown(list(_seeds(reads, overlaps)), known, overlapper)
+    new = _unknown(unitigs, known, overlapper)
+    if new and len(new[0]) > reads.lengths[chosen].max():
+        return new
+    return _unknown([*new, *_seeds(reads, overlaps)], known, overlapper)
 
 
 def _unknown(contigs: list[str], known: list[str], overlapper: Overlapper) -> list[str]:
@@ -136,7 +140,9 @@ def _seeds(reads: ReadFile, overlaps: pd.DataFrame) -> Iterator[str]:
     both = both.assign(bases=both["target_end"] - both["target_start"])
     on_read = both.groupby("target")
     taken: set[int] = set()
-    for number in on_read["bases"].sum().sort_values(ascending=False, kind="stable").index:
+    # Each other read counts once, or a read that folds back on itself would come first.
+    support = both.groupby(["target", "query"])["bases"].max().groupby("target").sum()
+    for number in support.sort_values(ascending=False, kind="stable").index:
         if number in taken:
             continue
         found = on_read.get_group(number)

@@ -39,7 +39,7 @@ class Genome:
     """The truth. Where reads are too thin for one, it has the guide's bases, which keep the rest in place.
 
     `windows` are those that it was made from, `doubts` the stretches that are not settled, each with the reason, and
-    `sites` all that was weighed. With `trim`, thin ends and wholly thin contigs are dropped.
+    `sites` all that was weighed. With `trim`, unsettled ends are dropped, since adapters collect there.
     """
 
     def __init__(self, windows: Iterable[WindowTruth], guide: Reference, trim: bool) -> None:
@@ -54,8 +54,9 @@ class Genome:
             if window.doubt != THIN:
                 by_contig[window.contig].append(window)
         for name in guide.lengths:
-            if by_contig[name] or not trim:
-                self._add_contig(name, _without_overlaps(by_contig[name], guide.lengths[name]), trim)
+            own = _without_overlaps(by_contig[name], guide.lengths[name])
+            if not trim or (own := _between_settled(own, guide.lengths[name])):
+                self._add_contig(name, own, trim)
 
     def carry(self, regions: Regions) -> Regions:
         """Stretches of the guide, as stretches of the truth."""
@@ -123,6 +124,13 @@ def _without_overlaps(windows: list[WindowTruth], length: int) -> list[WindowTru
         if not kept or window.start >= kept[-1].end:
             kept.append(window)
     return [window for window in kept if window.start >= kept[-1].end - length]
+
+
+def _between_settled(windows: list[WindowTruth], length: int) -> list[WindowTruth]:
+    """From the first settled window to the last. A circle has no ends to lose."""
+    if not (settled := [number for number, window in enumerate(windows) if not window.doubt]):
+        return []
+    return windows if windows[-1].end > length else windows[settled[0] : settled[-1] + 1]
 
 
 def _on_one_lap(name: str, start: int, end: int, length: int, wraps: bool) -> Iterator[Region]:
