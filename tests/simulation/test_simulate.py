@@ -41,6 +41,7 @@ def test_onts_tables_give_their_own_levels(data):
     dcm = read_pore(data / "kmer-models/nanopolish/derived_r9.4_450bps.dcm.6mer.tsv")
     assert dcm.currents("ACCAGGA", np.array([], int))[2:4].tolist() == [100.71, 87.7858]
     assert dcm.currents("ACCAGGA", np.array([2]))[2:4].tolist() == [98.0762, 81.3215]
+    assert dcm.currents("ACCAGGA", np.array([2]), 0.5)[2] == pytest.approx((100.71 + 98.0762) / 2)
     r10 = read_pore(data / "kmer-models/uncalled4/dna_r10.4.1_400bps_9mer.npz")
     assert (r10.k, round(r10.levels.mean())) == (9, 90)
 

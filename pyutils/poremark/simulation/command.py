@@ -49,6 +49,7 @@ class Simulation:
     kit: str = "SQK-NBD114-24"
     barcode: str = "barcode01"
     seed: int = 0
+    modification_strength: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ def simulate(output: Path, settings: Simulation) -> None:
     genome = list(read_contigs(settings.genome)) if settings.genome else [_random_genome(settings, random)]
     # Different settings must give different read IDs, even under one seed.
     run_key = stable_hash(settings.seed, barcode, motifs, settings.noise, genome[0].sequence[:1000])
+    if settings.modification_strength != 1:
+        run_key = stable_hash(run_key, settings.modification_strength)
     run = Run(
         f"{run_key:016x}",
         squiggle.SAMPLE_RATE,
@@ -92,9 +95,8 @@ def simulate(output: Path, settings: Simulation) -> None:
                 len(head) + start + at for motif, at in motifs for start in dna.motif_starts(fragment.sequence, motif)
             ]
             sequence = head + fragment.sequence + tail
-            signal, starts = squiggle.squiggle(
-                pore.currents(sequence, np.array(sites, np.int64)), settings.noise, random
-            )
+            currents = pore.currents(sequence, np.array(sites, np.int64), settings.modification_strength)
+            signal, starts = squiggle.squiggle(currents, settings.noise, random)
             offset = float(random.integers(0, 20))
             raw = np.rint(signal / scale - offset).astype(np.int16)
             position = {

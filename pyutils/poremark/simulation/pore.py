@@ -28,11 +28,12 @@ class Pore:
     def k(self) -> int:
         return (len(self.levels).bit_length() - 1) // 2
 
-    def currents(self, sequence: str, modified_bases: NDArray[np.int64]) -> NDArray[np.float64]:
-        """The current while each base is in the middle of the pore."""
+    def currents(self, sequence: str, modified_bases: NDArray[np.int64], strength: float = 1.0) -> NDArray[np.float64]:
+        """The current while each base is in the middle of the pore. `strength` scales what a modification does."""
         k, before = self.k, (self.k - 1) // 2
         padded = "A" * before + sequence + "A" * (k - 1 - before)
         currents = self.levels[sliding_window_view(dna.encode(padded) & 3, k) @ 4 ** np.arange(k - 1, -1, -1)]
+        unmodified = currents.copy()
         if self.modified:
             letters = np.array(list(padded))
             letters[modified_bases + before] = "M"
@@ -43,7 +44,7 @@ class Pore:
             for offset, shift in enumerate(_MODIFICATION_PICOAMPERES, -2):
                 where = modified_bases - offset
                 currents[where[(where >= 0) & (where < len(sequence))]] += shift
-        return currents
+        return currents + (strength - 1) * (currents - unmodified)
 
 
 def synthetic_pore() -> Pore:
