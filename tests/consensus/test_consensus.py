@@ -145,13 +145,12 @@ def test_scoring_an_edit_locally_equals_recomputing_everything():
     lattice = refinement._fill(read, context, model, np.zeros((len(context), error_model.EVENTS), np.float32))
     before = log_likelihood(template, read, model)
     for position in range(len(template)):
-        for event in (0, 2, error_model.SKIP, error_model.ADD, error_model.ADD + 3):
-            found = refinement._log_ratio(
-                read, lattice, *refinement._changed_columns(template, context, position, event), model
-            )
-            assert found == pytest.approx(
-                log_likelihood(refinement._edited(template, position, event), read, model) - before, abs=0.05
-            )
+        events = 0, 2, error_model.SKIP, error_model.ADD, error_model.ADD + 3
+        longer = position, min(len(template), position + 2), dna.encode("GTC")
+        for edit in (*(refinement._as_replacement(position, event) for event in events), longer):
+            found = refinement._log_ratio(read, lattice, *refinement._changed_columns(template, context, *edit), model)
+            expected = log_likelihood(refinement._replaced(template, *edit), read, model) - before
+            assert found == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize(
