@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import mappy
 import numpy as np
 import torch
+from accuracy import calls_in, count_errors
 from timing import FAST, HAC, Cost, Rows, data, main, released_source, scored, timed, warm
 
 from poremark.backends.cpu.dense import ROWS_AT_ONCE
@@ -118,16 +118,11 @@ def errors_beside_float32() -> Rows:
         (HAC, _HUMAN, _HUMAN_REFERENCE),
         (HAC, "r1041-5khz-ecoli-rbk", _ECOLI_REFERENCE),
     ):
-        aligner, found = mappy.Aligner(str(data(reference)), preset="map-ont"), []
+        found = []
         for options in (["--float32"], []):
             cost = timed("poremark-basecall", data(model), data(signal), *options, "-o", "calls.fastq")
-            calls = (call for _, call, _ in mappy.fastx_read("calls.fastq"))
-            hits = [hit for call in calls for hit in aligner.map(call) if hit.is_primary]
-            found.append((sum(hit.NM for hit in hits), sum(hit.blen for hit in hits)))
-        (plain_errors, plain_columns), (errors, columns) = found
-        change = errors / columns / (plain_errors / plain_columns) - 1
-        result = f"{errors:,} in {columns:,} columns; float32 {plain_errors:,} in {plain_columns:,}; {change:+.2%}"
-        yield f"Errors in `{signal}`", cost, result
+            found.append(count_errors(calls_in(Path("calls.fastq")), data(reference)))
+        yield f"Errors in `{signal}`", cost, found[1].beside_float32(found[0])
 
 
 def v6_from_scratch() -> Rows:

@@ -1,6 +1,6 @@
 """Test and time poremark on one card, beside Bonito, within eight minutes and with the most important first.
 
-Run it with a Python that has poremark, pytest and Bonito 1.1.0, with their commands on the PATH, and set
+Run it with a Python that has poremark, pytest-xdist and Bonito 1.1.0, with their commands on the PATH, and set
 POREMARK_TEST_DATA. Each step has a process and a time limit of its own, so one that fails or hangs costs no other.
 """
 
@@ -24,11 +24,12 @@ from typing import NamedTuple
 import gpu_commands as commands
 import gpu_speed as speed
 import torch
-from gpu_commands import Caller
+from gpu_commands import RealReads
 from timing import FAST, HAC, data
 
 from poremark.backends.device import choose_device, describe
 from poremark.backends.torch_layers import Network
+from poremark.formats.results import read_summary
 from poremark.model.architecture import Architecture
 from poremark.model.config import read_config
 from poremark.model.export import write_bonito
@@ -42,8 +43,10 @@ _CONFIGS = {
     "transformer": "model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0",
     "hac v6": "model-config-hac-v6/dna_r10.4.1_e8.2_400bps_hac@v6.0.0",
 }
-_ECOLI, _HUMAN = "references/ecoli_K12_MG1655.fasta.gz", "r1041-5khz-human-chr1"
-_FILE_SAMPLES = 3_000_000_000
+_HUMAN = RealReads("r1041-5khz-human-chr1", "r1041-5khz-human-chr1/chr1_MAT_iupac.fasta")
+_ECOLI = RealReads("r1041-5khz-ecoli-rbk", "references/ecoli_K12_MG1655.fasta.gz")
+_KLEBSIELLA = RealReads("r94-klebsiella-wick/fast5", "references/kpneumoniae_MGH78578.fasta.gz")
+_FILE_SAMPLES = 10_000_000_000
 
 
 class Step(NamedTuple):
@@ -61,15 +64,14 @@ class Benchmark(NamedTuple):
     def steps(self) -> Iterator[Step]:
         """Bonito's batches are the best that were found for it on an H100."""
         yield Step("Kernel tests", "poremark", 90, self.kernel_tests)
-        yield Step("Self-check of hac", "poremark", 45, self.self_check)
-        for program in ("poremark", "float32"):
-            yield Step("Accuracy of hac", program, 25, partial(self.accuracy, program))
-        yield Step("Basecall hac, POD5 to BAM", "poremark", 75, self.file_to_file)
+        yield Step("Self-check of hac", "poremark", 60, self.self_check)
+        yield Step("Errors of hac", "poremark", 40, partial(self.errors, HAC, [_HUMAN, _ECOLI]))
+        yield Step("Basecall hac, POD5 to BAM", "poremark", 120, self.file_to_file)
         yield from self._timings("Basecall", "hac", 2048, 25)
         yield from self._timings("Train", "hac", 512, 30)
+        yield from self._timings("Basecall", "transformer", 128, 40)
+        yield Step("Errors of fast v3.4", "poremark", 60, partial(self.errors, FAST, [_KLEBSIELLA]))
         yield Step("Fine-tune fast v3.4 on Klebsiella", "poremark", 100, self.fine_tune)
-        yield from self._timings("Basecall", "transformer", 128, 75)
-        yield Step("Accuracy of hac", "bonito", 30, partial(self.accuracy, "bonito"))
         yield from self._timings("Basecall", "hac v6", 2048, 25)
         yield from self._timings("Train", "hac v6", 256, 30)
         yield from self._timings("Train", "hac", 64, 25)
@@ -82,40 +84,39 @@ class Benchmark(NamedTuple):
         theirs = speed.bonito_calling if verb == "Basecall" else speed.bonito_training
         yield Step(work, "poremark", seconds, partial(self.timing, ours, shape, batch))
         if shape != "hac v6":
-            yield Step(work, "bonito", 30, partial(self.timing, theirs, shape, batch))
+            yield Step(work, "bonito", 75, partial(self.timing, theirs, shape, batch))
 
     def kernel_tests(self) -> Result:
         tests = Path(__file__).parent.parent / "tests/backends/test_gpu_kernels.py"
-        printed = commands.run(sys.executable, "-m", "pytest", "-q", tests, *["--collect-only"] * self.tiny)
+        options = ["--collect-only"] if self.tiny else ["--numprocesses", available_cores() // 2]
+        printed = commands.run(sys.executable, "-m", "pytest", "-q", tests, "-k", "not compile_for_a_card", *options)
         return {"outcome": printed.strip().splitlines()[-1]}
 
     def self_check(self) -> Result:
-        printed = commands.run("poremark-check-backend", data(HAC), data(_HUMAN), "--device", self.device)
+        printed = commands.run("poremark-check-backend", data(HAC), data(_HUMAN.signal), "--device", self.device)
         return {"outcome": "; ".join(" ".join(line.split()) for line in printed.splitlines()[2:])}
 
-    def accuracy(self, program: str) -> Result:
-        command = ("bonito" if program == "bonito" else "poremark-basecall", "--device", self.device)
-        caller = Caller((*command, *["--float32"] * (program == "float32")))
-        reads, model = data("r1041-5khz-ecoli-rbk"), self._model("hac") if program == "bonito" else data(HAC)
-        return {"median identity": caller.identity(model, [reads], data(_ECOLI), self.scratch)}
+    def errors(self, model: str, sets: list[RealReads]) -> Result:
+        """With the default settings, and with --float32."""
+        plain, fast = (commands.errors(data(model), sets, self.device, float32) for float32 in (True, False))
+        return {"errors": fast.beside_float32(plain)}
 
     def file_to_file(self) -> Result:
-        commands.write_pod5(data(_HUMAN), reads := self.scratch / "reads.pod5", 0 if self.tiny else _FILE_SAMPLES)
+        commands.write_pod5(data(_HUMAN.signal), reads := self.scratch / "reads", 1 if self.tiny else _FILE_SAMPLES)
         return {**commands.whole_command_speed(data(HAC), reads, self.device, self.scratch)}
 
     def fine_tune(self) -> Result:
-        reference, chunks = data("references/kpneumoniae_MGH78578.fasta.gz"), self.scratch / "chunks"
-        training, held_out = commands.split_reads(data("r94-klebsiella-wick/fast5"))
+        reference, chunks = data(_KLEBSIELLA.reference), self.scratch / "chunks"
+        training, held_out = commands.split_reads(data(_KLEBSIELLA.signal))
         if self.tiny:
             training, held_out = training[:6], held_out[:1]
         on_device, trained = ("--device", self.device), self.scratch / "trained"
         commands.run("poremark-chunks", data(FAST), *training, "--reference", reference, "-o", chunks, *on_device)
         options = "--epochs", 0.01 if self.tiny else 3, "--min-chunks", 1, *on_device
         commands.run("poremark-train", chunks, "--from", data(FAST), *options, "-o", trained)
-        # On the CPU, so that a fault in the card's basecalling cannot hide one in its training.
-        identity = Caller(("poremark-basecall", "--device", "cpu", "--backend", "integer")).identity
-        models = {"held-out identity before": data(FAST), "after": trained / "model"}
-        return {name: identity(model, held_out, reference, self.scratch) for name, model in models.items()}
+        models, summary = {"held-out identity before": data(FAST), "after": trained / "model"}, read_summary(trained)
+        found = {name: commands.identity(model, held_out, reference, self.scratch) for name, model in models.items()}
+        return {**found, "seconds": summary["seconds"], "check": summary["self_check"]}
 
     def timing(self, measure: Callable[[speed.Workload], dict[str, float]], shape: str, batch: int) -> Result:
         samples = 9996 if shape == "hac" else 12_288

@@ -23,6 +23,8 @@ class TorchBackend:
     def __init__(self, model: Model, device: str, float32: bool, training: bool, faster: Modules | None = None) -> None:
         # Each thread of ours runs a whole batch, which gives the same numbers with any number of threads.
         torch.set_num_threads(1)
+        # Otherwise cuDNN rounds float32 to the 10 bits of half precision.
+        torch.backends.cudnn.allow_tf32 = False
         self.device, self.architecture = torch.device(device), model.config.architecture
         self._on_cpu, self._stay = self.device.type == "cpu", self.architecture.head.stay
         self._training, self._calls_in_half = training, not (float32 or self._on_cpu)
