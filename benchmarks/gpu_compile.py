@@ -61,7 +61,8 @@ def call_lstm(spec: Recurrent, batch: int) -> None:
     layer = lstm.MODULES[type(spec)](spec).bfloat16()
     layer(torch.empty(batch, _STEPS, spec.insize, dtype=torch.bfloat16)).sum().backward()
     if isinstance(spec, Lstm):
-        call_layer({Lstm: lambda spec: byte_lstm.ByteLstm(spec, layer.get_submodule("rnn"), False)}, spec, batch)
+        in_bytes = byte_lstm.ByteLstm(spec, layer.get_submodule("rnn"), gives_bytes=False)
+        in_bytes(torch.empty(batch, _STEPS, spec.insize, dtype=torch.float16))
 
 
 def call_products(size: str, batches: tuple[int, ...]) -> None:
