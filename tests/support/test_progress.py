@@ -1,6 +1,7 @@
 import logging
 import os
 import pty
+from contextlib import suppress
 
 from helpers import run
 from poremark.support import progress
@@ -13,10 +14,11 @@ def test_a_terminal_gets_a_live_bar_and_a_log_none(simulated, tmp_path, monkeypa
     if not pid:
         os.execvp(command[0], command)
     shown = b""
-    while b"Wrote" not in shown:
-        shown += os.read(terminal, 4096)
-    os.waitpid(pid, 0)
-    assert b"Converting" in shown and b"\x1b[" in shown
+    with suppress(OSError):  # A terminal fails to read once its program has ended.
+        while block := os.read(terminal, 4096):
+            shown += block
+    assert os.waitpid(pid, 0)[1] == 0
+    assert b"Copying" in shown and b"\x1b[" in shown
     assert "\x1b" not in run(*command).stderr
 
 
