@@ -59,7 +59,7 @@ def compare_lstm(spec, length, batch, dtype, tolerance):
         return [hidden, *torch.autograd.grad((hidden * upstream.to(x.device)).sum(), [x, *parameters])]
 
     expected = outputs_and_gradients(plain, x.double())
-    with torch.inference_mode():
+    with torch.no_grad():
         assert_near([fused(x.to(DEVICE))], expected[:1], tolerance)
     assert_near(outputs_and_gradients(fused, x.to(DEVICE)), expected, tolerance)
 

@@ -15,6 +15,8 @@ from poremark.backends.torch_layers import Modules
 from poremark.model.model import Model
 
 _LARGEST_BATCH = 4096
+# cuDNN holds a layer's gates for all steps at once, and they must be countable in 32 bits.
+_LARGEST_PLAIN_BATCH = 512
 
 
 class TritonBackend(TorchBackend):
@@ -30,8 +32,10 @@ class TritonBackend(TorchBackend):
         scores_stay_on_card = "decode" in self._parts and ("loss" in self._parts or not self._training)
         if not scores_stay_on_card or self._on_cpu:
             return super().batch_size(samples)
+        if "lstm" not in self._parts:
+            return max(1, min(self._rows_that_fit(samples, 16), _LARGEST_PLAIN_BATCH))
         # The LSTM kernel holds no step's gates.
-        return max(1, min(self._rows_that_fit(samples, 4 if "lstm" in self._parts else 16), _LARGEST_BATCH))
+        return max(1, min(self._rows_that_fit(samples, 4), _LARGEST_BATCH))
 
     def decode(self, scores: Tensor) -> Decoded:
         return self._start_decoding(scores)() if "decode" in self._parts else super().decode(scores)

@@ -68,8 +68,7 @@ class _Steps:
         on_card = self._device.type == "cuda"
         addresses = torch.tensor([tensor.data_ptr() for tensor in tensors], pin_memory=on_card)
         if self._table is None:
-            with torch.inference_mode(False):
-                self._table = torch.empty(len(tensors), dtype=torch.int64, device=self._device)
+            self._table = torch.empty(len(tensors), dtype=torch.int64, device=self._device)
         self._table.copy_(addresses, non_blocking=True)
         # The first step compiles and loads the kernels, which must not happen during a capture.
         self._launch(self._times[:1])
