@@ -31,10 +31,10 @@ def starter():
     return load_model(locate_model("starter"))
 
 
-def median_identity(folder, model, signal, reference, *options):
+def scored(folder, model, signal, reference, *options):
     run("poremark-basecall", model, signal, *options, "-o", folder / "calls.bam")
     run("poremark-score-reads", folder / "calls.bam", "--reference", reference, "-o", folder / "scores")
-    return summary(folder / "scores")["median_identity"]
+    return summary(folder / "scores")
 
 
 @pytest.mark.parametrize(
@@ -49,9 +49,11 @@ def test_real_models_reach_the_known_answers_and_match_float32(
     request, data, tmp_path, model, signal, reference, plain
 ):
     arguments = (tmp_path, request.getfixturevalue(model), data / signal, data / reference)
-    fast = median_identity(*arguments)
-    assert fast >= plain - 0.001
-    assert fast == pytest.approx(median_identity(*arguments, "--float32"), abs=0.0005)
+    fast, exact = scored(*arguments), scored(*arguments, "--float32")
+    assert min(fast["median_identity"], exact["median_identity"]) >= plain - 0.001
+    # One base moves the median of nine short reads by 0.002, so all errors are counted. Any rounding flips a few.
+    expected_errors = exact["errors"] * fast["scored_bases"] / exact["scored_bases"]
+    assert fast["errors"] == pytest.approx(expected_errors, rel=0.01, abs=5)
 
 
 def test_bam_has_dorados_tags_and_moves_that_point_at_the_true_bases(simulated, tmp_path):
