@@ -152,11 +152,19 @@ def test_refitted_qualities_tell_the_identity_of_whole_reads(trained, methylated
     assert found["median_quality"] == pytest.approx(-10 * math.log10(1 - found["median_identity"]), abs=0.7)
 
 
-def test_quality_fit_recovers_a_planted_line():
+@pytest.mark.parametrize(("bases", "tolerance"), [(400_000, 0.25), (4000, 2.5)])
+def test_quality_fit_recovers_a_planted_line_even_from_a_hundred_errors(bases, tolerance):
+    """Each tolerance is three standard errors."""
     rng = np.random.default_rng(0)
-    raw = rng.uniform(8, 30, 400_000).astype(np.float32)
-    errors = (rng.random(len(raw)) < 10 ** (-(0.8 * raw - 2) / 10)).astype(int)
-    assert fit_quality([CalledChunk(0, raw, errors, len(raw))]) == pytest.approx((0.8, -2), rel=0.1)
+    raw = rng.uniform(8, 40, bases).astype(np.float32)
+    errors = (rng.random(len(raw)) < 10 ** (-(0.5 * raw + 6) / 10)).astype(int)
+    scale, bias = fit_quality([CalledChunk(0, raw, errors, len(raw))])
+    assert [10 * scale + bias, 30 * scale + bias] == pytest.approx([11, 21], abs=tolerance)
+
+
+def test_short_chunks_are_not_dropped_for_the_errors_that_training_should_fix(chunks):
+    found = summary(chunks)
+    assert found["removed_chunks"]["doubtful label"] < 0.02 * found["training_chunks"]
 
 
 def test_a_killed_run_on_other_shards_and_threads_resumes_to_the_same_model(trained, methylated, tmp_path):

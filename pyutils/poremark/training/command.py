@@ -85,7 +85,7 @@ def _describe(job: Job, fit: Fit, blend: Blend) -> Summary:
 def _calibrate_and_export(job: Job, blend: Blend, folder: Path) -> Summary:
     """Refit the quality line, record what the model saw, and export it."""
     config = blend.model.config
-    scale, bias = evaluation.fit_quality(blend.called)
+    scale, bias = evaluation.fit_quality(blend.called, config.quality_scale)
     lines = {"before": (config.quality_scale, config.quality_bias), "after": (scale, bias)}
     curves = [
         (stage, *point) for stage, line in lines.items() for point in evaluation.calibration_curve(blend.called, *line)

@@ -13,7 +13,8 @@ from poremark.support import dna
 from poremark.support.quality import ERROR_RATE, calibrated, phred
 
 _EDGE_BASES = 5
-_MIN_ERRORS_PER_BIN = 20
+_FEWEST_ERRORS_FOR_SLOPE = 20
+_SLOPES = np.linspace(0.3, 2.0, 171)
 _CALIBRATION_GROUPS = 8
 
 
@@ -57,8 +58,8 @@ def identity(chunks: list[CalledChunk]) -> float:
     )
 
 
-def fit_quality(chunks: list[CalledChunk]) -> tuple[float, float]:
-    """The scale and bias of the `[qscore]` line.
+def fit_quality(chunks: list[CalledChunk], usual_scale: float = 1.0) -> tuple[float, float]:
+    """The scale and bias of the `[qscore]` line. The scale stays the usual one if there are hardly any errors.
 
     The scale is the slope of observed on raw quality, base by base. The bias then makes the expected number of errors
     equal the observed one, so that a read's mean quality tells its identity.
@@ -69,15 +70,7 @@ def fit_quality(chunks: list[CalledChunk]) -> tuple[float, float]:
         np.concatenate([chunk.raw_qualities for chunk in chunks]),
         np.concatenate([chunk.errors for chunk in chunks]),
     )
-    bins = np.clip(raw, 0, 50).astype(np.int64)
-    bases, wrong, total_raw = np.bincount(bins), np.bincount(bins, errors), np.bincount(bins, raw)
-    usable = wrong >= _MIN_ERRORS_PER_BIN
-    scale = 1.0
-    if usable.sum() >= 3:
-        observed = -10 * np.log10(wrong[usable] / bases[usable])
-        scale = float(
-            np.clip(np.polyfit(total_raw[usable] / bases[usable], observed, 1, w=np.sqrt(wrong[usable]))[0], 0.3, 2.0)
-        )
+    scale = _likeliest_slope(raw, errors) if np.count_nonzero(errors) >= _FEWEST_ERRORS_FOR_SLOPE else usual_scale
     # Half an error keeps the fit finite for a model that made none.
     rate = float(np.clip((errors.sum() + 0.5) / sum(chunk.columns for chunk in chunks), 2e-5, 0.75))
 
@@ -85,6 +78,16 @@ def fit_quality(chunks: list[CalledChunk]) -> tuple[float, float]:
         return float((10 ** (-np.clip(scale * raw + bias, 1, 50) / 10)).mean()) - rate
 
     return round(scale, 4), round(brentq(excess, -200, 60), 4) if len(raw) else 0.0
+
+
+def _likeliest_slope(raw: NDArray[np.float32], errors: NDArray[np.int64]) -> float:
+    """By Poisson regression: the errors that it predicts have the same mean raw quality as those that were made."""
+    bins = np.clip(raw, 0, 50).astype(np.int64)
+    bases, wrong = np.bincount(bins), np.bincount(bins, errors)
+    qualities = np.bincount(bins, raw) / np.maximum(bases, 1)
+    predicted = bases * 10 ** (-_SLOPES[:, None] * qualities / 10)
+    misfit = predicted @ qualities / predicted.sum(axis=1) - wrong @ qualities / wrong.sum()
+    return float(_SLOPES[np.abs(misfit).argmin()])
 
 
 def calibration_curve(chunks: list[CalledChunk], scale: float, bias: float) -> list[tuple[float, float]]:

@@ -24,6 +24,8 @@ _TYPICAL_WINDOW = 100
 # A chunk is doubtful if it has this many times its read's typical error rate, plus an allowance that
 # leaves room for a few systematic errors when the rest is nearly perfect.
 _DOUBT_FACTOR, _DOUBT_ALLOWANCE, _MAX_ERROR_RATE = 2.0, 0.05, 0.3
+# Errors come in clumps, so a short chunk is allowed as many as one of this length.
+_FEWEST_COLUMNS = 200
 
 READ_RULES = {
     "held out": "a test read of some sample, or not listed for training",
@@ -140,7 +142,7 @@ class Labeller:
             return
         starts = moves.starts[hit.query_start + columns.query_before[clean] - 1] + 1
         ends = moves.starts[hit.query_start + columns.query_before[clean]]
-        most_errors = min(_MAX_ERROR_RATE, _DOUBT_FACTOR * columns.typical_error_rate + _DOUBT_ALLOWANCE)
+        usual_limit = _DOUBT_FACTOR * columns.typical_error_rate
         position, last = first, min(last, int(ends[-1]))
         while (span := _find_span(starts, ends, position, size, last)) is not None:
             start, left, right = span[0], clean[span[1]], clean[span[2]]
@@ -150,13 +152,14 @@ class Labeller:
             stretch = (hit.end - end, hit.end - begin) if hit.reverse else (hit.start + begin, hit.start + end)
             gaps = columns.gaps_before[left : right + 1]
             rate = float(columns.errors_before[right] - columns.errors_before[left]) / (right - left)
+            allowance = _DOUBT_ALLOWANCE * max(1, _FEWEST_COLUMNS / (right - left))
             failed = {
                 "held-out or masked sequence": self._excluded.overlap(hit.contig, *stretch) > 0,
                 "ambiguous reference": (label == dna.UNKNOWN).any(),
                 "indel-dense window": (
                     gaps[_INDEL_WINDOW:] - gaps[:-_INDEL_WINDOW] > self._rules.max_indel_share * _INDEL_WINDOW
                 ).any(),
-                "doubtful label": rate > most_errors,
+                "doubtful label": rate > min(_MAX_ERROR_RATE, usual_limit + allowance),
                 "implausible length": not self.longest_label // 10 + k < len(label) <= 0.9 * self.longest_label,
             }
             if rule := next((rule for rule, fails in failed.items() if fails), None):
