@@ -3,7 +3,7 @@
 import shutil
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -25,39 +25,38 @@ from poremark.model.model import Model
 _HAC_V6 = "model-config-hac-v6/dna_r10.4.1_e8.2_400bps_hac@v6.0.0"
 _SUP = "model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0"
 _HUMAN, _HUMAN_REFERENCE = "r1041-5khz-human-chr1", "r1041-5khz-human-chr1/chr1_MAT_iupac.fasta"
-_ECOLI_REFERENCE = "references/ecoli_K12_MG1655.fasta.gz"
+_ECOLI, _ECOLI_REFERENCE = "r94-ecoli-f5c/fast5_files", "references/ecoli_K12_MG1655.fasta.gz"
+_SHORT_READS = "r941-sarscov2-blow5"
 # Random weights call noise, on which no self-check can be made. Speed does not depend on the weights.
 _RANDOM_WEIGHTS = "--backend", "integer", "--keep-noise"
 
 
 def fast_beside_release() -> Rows:
-    for what, signal in (("5.5 M samples", "r94-ecoli-f5c/fast5_files"), ("100 short reads", "r941-sarscov2-blow5")):
-        arguments = data(FAST), data(signal), "-o", "calls.bam"
-        old, new = warm(*_released("basecall"), *arguments), warm("poremark-basecall", *arguments)
-        yield from _compared(f"fast v3.4, {what}", old, new)
+    short, long = ((data(FAST), data(name), "-o", "calls.bam") for name in (_SHORT_READS, _ECOLI))
+    yield from _beside_release("fast v3.4, 100 short reads", warm, short)
+    yield from _beside_release("fast v3.4, 5.5 M samples", timed, long)
 
 
 def hac_beside_release() -> Rows:
-    small = data(HAC), data("r1041-5khz-ecoli-rbk"), "-o", "calls.bam"
-    old, new = warm(*_released("basecall"), *small), warm("poremark-basecall", *small)
-    yield from _compared("hac v5.0.0, 9 short reads", old, new)
-    first = timed("env", f"XDG_CACHE_HOME={Path('empty').absolute()}", "poremark-basecall", *small)
+    small, large = (data("r1041-5khz-ecoli-rbk"), "-o", "calls.bam"), ("copies.pod5", "-o", "calls.bam")
+    yield from _beside_release("hac v5.0.0, 9 short reads", warm, (data(HAC), *small))
+    first = timed("env", f"XDG_CACHE_HOME={Path('empty').absolute()}", "poremark-basecall", data(HAC), *small)
     yield "The same, the first time, with the self-check", first, ""
-    samples, large = _copies_of_a_read(24), ("copies.pod5", "-o", "calls.bam")
+    v6 = _with_random_weights(_HAC_V6)
+    _copies_of_a_read(1, 600)
+    timed("poremark-basecall", v6, *large, *_RANDOM_WEIGHTS)
+    samples = _copies_of_a_read(8)
     old, new = timed(*_released("basecall"), data(HAC), *large), timed("poremark-basecall", data(HAC), *large)
     yield from _compared(f"hac v5.0.0, {samples / 1e6:.1f} M samples", old, new)
-    v6 = _with_random_weights(_HAC_V6)
-    timed("poremark-basecall", v6, *small[1:], *_RANDOM_WEIGHTS)
     cost = timed("poremark-basecall", v6, *large, *_RANDOM_WEIGHTS)
     yield "hac v6 with random weights, the same reads", cost, f"{new.seconds / cost.seconds:.2f} of hac v5.0.0's rate"
 
 
 def transformer_beside_release() -> Rows:
     arguments = _with_random_weights(_SUP), "copies.pod5", "-o", "calls.bam"
-    for copies, length, run in ((1, 3000, warm), (10, None, timed)):
-        samples = _copies_of_a_read(copies, length)
-        old, new = run(*_released("basecall"), *arguments), run("poremark-basecall", *arguments, *_RANDOM_WEIGHTS)
-        yield from _compared(f"The v5 transformer with random weights, {samples:,} samples", old, new)
+    for copies, length, run in ((1, 3000, warm), (4, 12_000, timed)):
+        work = f"The v5 transformer with random weights, {_copies_of_a_read(copies, length):,} samples"
+        yield from _beside_release(work, run, arguments, _RANDOM_WEIGHTS)
 
 
 def products() -> Rows:
@@ -87,11 +86,11 @@ def products() -> Rows:
 
 
 def tuning_beside_release() -> Rows:
-    """Ten steps, with validation, blending and start-up. A first, shorter run compiles and makes any self-check."""
+    """Three steps, with validation, blending and start-up. A first, shorter run compiles and makes any self-check."""
     timed("poremark-chunks", data(HAC), data(_HUMAN), "--reference", data(_HUMAN_REFERENCE), "-o", "all")
 
     def tuned(*command: object, warm_up: bool = True) -> tuple[Cost, str]:
-        for rows in (16, 160) if warm_up else (160,):
+        for rows in (2, 48) if warm_up else (48,):
             _keep_chunks(Path("all"), Path("chunks"), rows)
             shutil.rmtree("trained", ignore_errors=True)
             cost = timed(*command, "chunks", "--epochs", 1, "--learning-rate", 1e-5, "-o", "trained")
@@ -103,7 +102,7 @@ def tuning_beside_release() -> Rows:
 
     old, old_rate = tuned(*_released("train"), "--from", data(HAC))
     new, new_rate = tuned("poremark-train", "--from", data(HAC), "--scaled-for", data(HAC))
-    yield "Fine-tune hac v5.0.0 on 160 chunks: release 0.1", old, old_rate
+    yield "Fine-tune hac v5.0.0 on 48 chunks: release 0.1", old, old_rate
     yield "The same, now", new, f"{new_rate}; {old.seconds / new.seconds:.2f} times as fast"
     v6 = _with_random_weights(_HAC_V6)
     command = "poremark-train", "--from", v6, "--scaled-for", v6, "--backend", "integer"
@@ -112,9 +111,8 @@ def tuning_beside_release() -> Rows:
 
 def errors_beside_float32() -> Rows:
     for model, signal, reference in (
-        (FAST, "r94-ecoli-f5c/fast5_files", _ECOLI_REFERENCE),
-        (FAST, "r94-klebsiella-wick", "references/kpneumoniae_MGH78578.fasta.gz"),
-        (FAST, "r941-sarscov2-blow5", "references/Corona_NC_045512.2.fasta"),
+        (FAST, _ECOLI, _ECOLI_REFERENCE),
+        (FAST, _SHORT_READS, "references/Corona_NC_045512.2.fasta"),
         (HAC, _HUMAN, _HUMAN_REFERENCE),
         (HAC, "r1041-5khz-ecoli-rbk", _ECOLI_REFERENCE),
     ):
@@ -138,6 +136,13 @@ def v6_from_scratch() -> Rows:
         timed("poremark-basecall", model, "test", "-o", "calls.bam")
         identities.append(scored("reads", "calls.bam", "test/genome.fasta")["median_identity"])
     yield "Train `tiny-v6` from scratch", cost, "median identity {:.4f}; the starter's {:.4f}".format(*identities)
+
+
+def _beside_release(
+    work: str, run: Callable[..., Cost], arguments: Sequence[object], new_options: Sequence[str] = ()
+) -> Rows:
+    old = run(*_released("basecall"), *arguments)
+    yield from _compared(work, old, run("poremark-basecall", *arguments, *new_options))
 
 
 def _compared(work: str, old: Cost, new: Cost) -> Rows:
@@ -167,8 +172,8 @@ def _with_random_weights(config_folder: str) -> Path:
 
 
 def _keep_chunks(source: Path, target: Path, rows: int) -> None:
-    """In Bonito's form, repeated as needed, with a tenth as many to validate."""
-    for folder, count in ((target, rows), (target / "validation", rows // 10)):
+    """In Bonito's form, repeated as needed, with about a tenth as many to validate."""
+    for folder, count in ((target, rows), (target / "validation", 1 + rows // 12)):
         folder.mkdir(exist_ok=True)
         for name in ("chunks.npy", "references.npy", "reference_lengths.npy"):
             np.save(folder / name, np.load(source / name).take(range(count), axis=0, mode="wrap"))

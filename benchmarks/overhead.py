@@ -51,7 +51,7 @@ def _compare(samples: int, mean_length: int) -> Rows:
 
 
 def large() -> Rows:
-    yield from _compare(1_000_000_000, 100_000)
+    yield from _compare(400_000_000, 100_000)
 
 
 def small() -> Rows:
@@ -59,7 +59,7 @@ def small() -> Rows:
 
 
 def short_reads() -> Rows:
-    yield from _compare(100_000_000, 5_000)
+    yield from _compare(40_000_000, 5_000)
 
 
 if __name__ == "__main__":
