@@ -61,6 +61,8 @@ def test_a_genome_among_reads_is_no_read_but_fasta_reads_are(tmp_path, caplog):
     assert f"{genome}: passed over as a genome" in caplog.text
     assert {call.name for call in read_calls([tmp_path]) if call.qualities is not None} == first.keys()
     assert list(found(genome.parent)) == ["contig_1"]
+    write_fasta(genome.with_name("reads.fasta"), first)
+    assert found(genome.parent) == first
 
 
 @pytest.mark.parametrize("trimmed", ["a.fastq", "z.fastq"])

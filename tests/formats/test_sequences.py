@@ -119,11 +119,17 @@ def test_bed_must_fit_the_reference(tmp_path):
         "chr 1,200 1,500\n",
         '"chr","1,200","1500.0","IS 5"\n,,,\n',
         "chr;1200;1500\n",
+        "chr\t1.2e+03\t1500\n",
     ],
 )
 def test_bed_as_a_spreadsheet_saves_it(tmp_path, text):
     (tmp_path / "mask.bed").write_text(text)
     assert list(read_bed([tmp_path / "mask.bed"], {"chr": 2000})) == [("chr", 1200, 1500)]
+
+
+def test_a_compressed_mask_of_single_sites_hides_them_however_they_are_counted(tmp_path):
+    (tmp_path / "mask.bed.gz").write_bytes(gzip.compress(b"chr\t0\t0\nchr\t10\t10\nchr\t30\t30\n"))
+    assert list(read_bed([tmp_path / "mask.bed.gz"], {"chr": 30})) == [("chr", 0, 1), ("chr", 9, 11), ("chr", 29, 30)]
 
 
 @pytest.mark.parametrize("text", ["chr:1200-1500\nchr\t1\t2\n", "chr\t1.200\t1.500\n", "just a title\n"])

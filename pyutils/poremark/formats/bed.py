@@ -8,12 +8,15 @@ from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
+from xopen import xopen
+
+from poremark.formats.discovery import COMPRESSION_SUFFIXES
 from poremark.formats.sheets import read_text
-from poremark.support.errors import InputError
+from poremark.support.errors import InputError, reading
 from poremark.support.intervals import Region, Regions
 
-# Plain, or with thousands set apart as genome browsers and spreadsheets show them.
-_POSITION = re.compile(r"[0-9]{1,12}(\.0)?|[0-9]{1,3}([, \xa0][0-9]{3}){1,3}")
+# Plain, with thousands set apart as genome browsers and spreadsheets show them, or as R writes 100000: 1e+05.
+_POSITION = re.compile(r"[0-9]{1,12}(\.0)?|[0-9]{1,3}([, \xa0][0-9]{3}){1,3}|[1-9](\.[0-9]{1,3})?e\+0[3-9]")
 
 
 @dataclass(frozen=True)
@@ -30,9 +33,22 @@ class StatedMasks:
 
 
 def read_bed(paths: Iterable[Path], lengths: Mapping[str, int]) -> Regions:
-    """The union of the files. A contig or position that the reference lacks is an error: it would mask nothing."""
-    rows = (row for path in paths for row in bed_rows(path, read_text(path).splitlines(), lengths))
-    return Regions(region for region, _ in rows)
+    """The union of the files. A contig or position that the reference lacks is an error: it would mask nothing.
+
+    A row that ends where it starts is an insertion, or a site counted from 1. The bases on both sides cover either.
+    """
+    stretches = (region for path in paths for region, _ in bed_rows(path, _lines(path), lengths))
+    return Regions(
+        (contig, start, end) if start < end else (contig, max(start - 1, 0), min(end + 1, lengths[contig]))
+        for contig, start, end in stretches
+    )
+
+
+def _lines(path: Path) -> list[str]:
+    if path.suffix.lower() not in COMPRESSION_SUFFIXES:
+        return read_text(path).splitlines()
+    with reading(path, "BED"), xopen(path, "rt", encoding="utf-8-sig", threads=0) as file:
+        return list(file)
 
 
 def bed_rows(path: Path, lines: Iterable[str], lengths: Mapping[str, int]) -> Iterator[tuple[Region, list[str]]]:
@@ -49,7 +65,7 @@ def bed_rows(path: Path, lines: Iterable[str], lengths: Mapping[str, int]) -> It
                 raise problem
             first_title = first_title or problem
             continue
-        contig, start, end = fields[0], *(int(re.sub(r"\D", "", field.removesuffix(".0"))) for field in fields[1:3])
+        contig, start, end = fields[0], *(int(float(re.sub(r"[,\s]", "", field))) for field in fields[1:3])
         if contig not in lengths:
             raise InputError(f"{path}, line {number}: the reference has no contig '{contig}'")
         if not start <= end <= lengths[contig]:

@@ -57,9 +57,10 @@ def _is_call_file_or_warn(path: Path) -> bool:
 
 
 def _without_genomes(files: list[Path], named: set[Path]) -> list[Path]:
-    """A reference or assembly often lies in a folder of reads. Among FASTQ or BAM, FASTA needs read IDs to count."""
+    """A reference or assembly often lies in a folder of reads. Among other reads, FASTA needs read IDs to count."""
     fasta = {path for path in files if format_suffix(path) in _FASTA_SUFFIXES}
-    genomes = {path for path in fasta - named if len(fasta) < len(files) and _GENOME_START.match(_start_of(path))}
+    without_ids = {path for path in fasta if _GENOME_START.match(_start_of(path))}
+    genomes = without_ids - named if len(without_ids) < len(files) else set()
     for path in sorted(genomes):
         warn_once(f"{path}: passed over as a genome, because it is FASTA without read IDs.")
     # Of a read's two copies the first is kept, and only the other formats have qualities.

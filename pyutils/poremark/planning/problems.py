@@ -98,7 +98,7 @@ class Problems:
             )
             self.add(
                 origin.at(column),
-                "is empty" if issue["type"] == "missing" else f"'{values[column]}' is not valid: {reason}",
+                "is empty" if issue["type"] == "missing" else f"{str(values[column])!r} is not valid: {reason}",
             )
         if any(model.model_fields[column].is_required() for column in bad):
             return None
