@@ -3,7 +3,7 @@ UV := .tools/bin/uv
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 
-.PHONY: setup system demo test-setup lint test benchmark benchmark-engine benchmark-scale benchmark-verdicts pins schema starter-model
+.PHONY: setup system demo test-setup lint test test-quick benchmark benchmark-engine benchmark-scale benchmark-verdicts pins schema starter-model
 
 setup: system .venv/.compiled $(BIN)/nextflow
 
@@ -31,6 +31,13 @@ lint: test-setup
 
 test: lint nf-test
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Input files, planning and the core arithmetic: nothing that needs Nextflow, training or another program.
+QUICK_TESTS := tests/formats tests/support tests/planning tests/reads/test_stated_barcodes.py \
+	tests/scoring/test_statistics.py tests/comparison/test_pooled.py
+
+test-quick: setup
+	$(BIN)/pytest --numprocesses 2 $(QUICK_TESTS)
 
 benchmark: test-setup
 	$(BIN)/python benchmarks/cpu.py

@@ -1,9 +1,7 @@
 """Each script on an input and on ten times as much, and on the extremes that labs bring: `make benchmark-scale`."""
 
 import json
-import re
 import shutil
-import sys
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -12,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from synthetic import write_assembly, write_genome, write_pairs, write_reads
-from timing import Cost, Rows, main, timed, warm
+from timing import Cost, Rows, main, timed
 
 from poremark import __version__
 from poremark.formats.fast5_files import write_single_read_files
@@ -33,31 +31,16 @@ def at_two_sizes(measure: Callable[[int], Costs], size: int, unit: str) -> Rows:
     return ((f"{name}: {size:,} and {10 * size:,} {unit}", small[name], large[name]) for name in small)
 
 
-def each_script(commands: Sequence[tuple[object, ...]], run: Callable[..., Cost]) -> Costs:
+def each_script(commands: Sequence[tuple[object, ...]]) -> Costs:
     """Each command starts with a script's name, and any subcommand, without `poremark-`."""
     for name, *arguments in commands:
-        yield f"`{name}`", run(*f"poremark-{name}".split(), *arguments)
+        yield f"`{name}`", timed(*f"poremark-{name}".split(), *arguments)
 
 
 def simulated_reads(count: int, samples: int) -> Iterator[SignalRead]:
     timed("poremark-simulate", "--genome-length", 5000, "--depth", 5, "-o", "seed")
     for number, read in enumerate(islice(cycle(read_signal([Path("seed")])), count)):
         yield replace(read, read_id=str(uuid.UUID(int=number)), signal=np.resize(read.signal, samples))
-
-
-def start_up() -> Rows:
-    """The slowest script to load its command line and all the library that it calls. Training needs PyTorch."""
-    costs = {}
-    for script in sorted((ROOT / "bin").glob("poremark-*")):
-        modules = re.findall(r"from (poremark\.\S+) import", script.read_text())
-        costs[script.name] = warm(sys.executable, "-c", f"import {', '.join(['poremark.support.cli', *modules])}")
-    del costs["poremark-train"]
-    slowest = max(costs, key=lambda name: costs[name].seconds)
-    yield (
-        f"Starting the slowest script but `train`: `{slowest.removeprefix('poremark-')}`",
-        f"{costs[slowest].seconds} s",
-        "",
-    )
 
 
 def signal_to_report() -> Rows:
@@ -81,11 +64,9 @@ def signal_to_report() -> Rows:
             ("score-reads", "called", *reference, "-o", "results/reads"),
             ("report", "results", "-o", "report.html"),
         ]
-        yield from each_script(commands, warm if bases < 100_000 else timed)
-        options = "--signal", "run", *reference, "--models", "starter", "--outdir", "flow"
-        yield "The pipeline", timed("nextflow", "run", ROOT, *options)
+        yield from each_script(commands)
 
-    return at_two_sizes(measure, 10_000, "bases at 20x")
+    return at_two_sizes(measure, 5_000, "bases at 20x")
 
 
 def reads_to_assembly() -> Rows:
@@ -100,9 +81,9 @@ def reads_to_assembly() -> Rows:
             ("polish", "consensus.fa", "reads.fq", "--polisher", "racon", "-o", "polished"),
             ("score-assembly", "consensus.fa", *reference, "-o", "errors"),
         ]
-        yield from each_script(commands, warm if bases < 100_000 else timed)
+        yield from each_script(commands)
 
-    return at_two_sizes(measure, 15_000, "bases at 30x")
+    return at_two_sizes(measure, 6_000, "bases at 30x")
 
 
 def truth_from_reads() -> Rows:
@@ -110,7 +91,7 @@ def truth_from_reads() -> Rows:
         write_pairs(Path("1.fq"), Path("2.fq"), write_genome(Path("genome.fa"), bases)[0])
         yield "`assemble`", timed("poremark-assemble", "--illumina-1", "1.fq", "--illumina-2", "2.fq", "-o", "truth")
 
-    return at_two_sizes(measure, 10_000, "bases of Illumina pairs at 30x")
+    return at_two_sizes(measure, 5_000, "bases of Illumina pairs at 30x")
 
 
 def many_reads() -> Rows:
@@ -126,7 +107,7 @@ def many_reads() -> Rows:
                 tagged.write(f"{line[:-1]} barcode=barcode{barcode:02d}\n" if line.startswith("@") else line)
         yield "`barcode-calls`", timed("poremark-barcode-calls", "tagged.fq", "--barcode", 1, "-o", "one")
 
-    return at_two_sizes(measure, 30_000, "reads")
+    return at_two_sizes(measure, 10_000, "reads")
 
 
 def long_read() -> Rows:
@@ -137,7 +118,7 @@ def long_read() -> Rows:
         write_reads(Path("read.fq"), write_genome(Path("genome.fa"), 3_000_000), 1, bases)
         yield "`score-reads`", timed("poremark-score-reads", "read.fq", "--reference", "genome.fa", "-o", "scores")
 
-    return at_two_sizes(measure, 100_000, "bases in one read")
+    return at_two_sizes(measure, 50_000, "bases in one read")
 
 
 def many_files() -> Rows:
@@ -154,26 +135,26 @@ def many_files() -> Rows:
         yield "`draw signal` of 96 barcodes", timed("poremark-draw", "signal", "shards", *options)
         yield "`draw ends`", timed("poremark-draw", "ends", "shards", "--request", "request.json", "-o", "ends")
 
-    return at_two_sizes(measure, 500, "FAST5 files")
+    return at_two_sizes(measure, 300, "FAST5 files")
 
 
 def large_genome() -> Rows:
     def measure(megabases: int) -> Costs:
         genome = write_genome(Path("genome.fa"), megabases * 10**6, 4 * megabases, diploid=True)
-        write_reads(Path("reads.fq"), genome[:: len(genome) // 2], 1000, 10_000)
+        write_reads(Path("reads.fq"), genome[:: len(genome) // 2], 300, 10_000)
         write_assembly(Path("assembly.fa"), genome[::10])
         reference = ("--reference", "indexed")
         Path("tested.bed").write_text("".join(f"contig{number}\t0\t250000\n" for number in range(0, len(genome), 5)))
         tested = ("--tested-reference", "indexed", "--tested", "tested.bed")
         yield "`reference`", timed("poremark-reference", "genome.fa", "-o", "indexed")
         yield "`guard`, a fifth held out", timed("poremark-guard", *reference, *tested, "-o", "kept.bed")
-        yield "`score-reads`, 10 Mb", timed("poremark-score-reads", "reads.fq", *reference, "-o", "scores")
-        budget = ("--budget", 2_000_000)
-        yield "`draw regions`, 10 Mb", timed("poremark-draw", "regions", "reads.fq", *reference, *budget, "-o", "deep")
-        yield "`consensus`, 10 Mb", timed("poremark-consensus", "reads.fq", *reference, "-o", "consensus.fa")
+        yield "`score-reads`, 3 Mb", timed("poremark-score-reads", "reads.fq", *reference, "-o", "scores")
+        budget = ("--budget", 1_000_000)
+        yield "`draw regions`, 3 Mb", timed("poremark-draw", "regions", "reads.fq", *reference, *budget, "-o", "deep")
+        yield "`consensus`, 3 Mb", timed("poremark-consensus", "reads.fq", *reference, "-o", "consensus.fa")
         yield "`score-assembly`, a tenth", timed("poremark-score-assembly", "assembly.fa", *reference, "-o", "errors")
 
-    return at_two_sizes(measure, 20, "Mb of diploid genome")
+    return at_two_sizes(measure, 5, "Mb of diploid genome")
 
 
 def many_samples() -> Rows:
@@ -228,7 +209,6 @@ def model_archive() -> Rows:
 
 if __name__ == "__main__":
     sections = [
-        start_up,
         signal_to_report,
         reads_to_assembly,
         truth_from_reads,

@@ -161,6 +161,15 @@ def test_calls_are_known_as_trained_and_checked_once_their_model_is_given(simula
         ]
 
 
+@pytest.mark.parametrize(("folder", "trained"), [("model", True), (STOCK.name, False), ("modeller", False)])
+def test_dorados_calls_by_an_exported_model_do_not_pass_for_a_stock_models(tmp_path, folder, trained):
+    header = f"@PG\tID:basecaller\tPN:dorado\n@RG\tID:run_{folder}\tDS:runid=run basecall_model={folder}\n"
+    (tmp_path / "calls.sam").write_text(header)
+    (tmp_path / "calls.fastq").write_text(f"@read\tqs:f:20\tRG:Z:run_{folder}_barcode01\nA\n+\n5\n")
+    lineages = [lineage_of_calls([path]) for path in tmp_path.iterdir()]
+    assert [bool(lineage and not lineage.has_record) for lineage in lineages] == [trained] * 2
+
+
 def test_another_tools_calls_by_a_trained_model_get_its_stock_ancestors_medaka_model(tmp_path):
     parent = lineage_of_model(model_that_saw(tmp_path / "parent", [GENOME[:1000]]))
     model = model_that_saw(tmp_path / "child", [GENOME[:1000]], (), parent.generations)

@@ -15,7 +15,7 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from poremark.formats.call_files import find_call_files
-from poremark.formats.call_headers import call_descriptions
+from poremark.formats.call_headers import call_descriptions, call_origin
 from poremark.formats.results import FORMAT_VERSION, read_summary, write_summary
 from poremark.model.config import is_trained, model_folder
 from poremark.model.download import STARTER, is_official_name
@@ -27,6 +27,9 @@ _WEIGHT_FILES = ("*.tensor", "weights_*.tar", "model.jsn")
 _STATEMENT = re.compile(r"\bporemark_lineage=(\S+)")
 # Release 0.1 stated only the model's name in its calls, and the pipeline names its models in this way.
 _TRAINED_BY_NAME = re.compile(r"(?:\bbasecall_model=|\bRG:Z:\S*?_)(trained(?:_\S+)?)(?:\s|$)")
+# Dorado names a model after its folder, and training exports every model as `model`.
+_EXPORTED = "model"
+_EXPORTED_IN_A_TITLE = re.compile(rf"\sRG:Z:[^\s_]+_{_EXPORTED}(?![^\s_])")
 
 
 @dataclass(frozen=True)
@@ -103,7 +106,15 @@ def lineage_of_calls(paths: Sequence[Path]) -> Lineage | None:
             for description in call_descriptions(path, lines_searched=4):
                 if lineage := lineage_in(description):
                     return lineage
+                if _is_exported_model_in_dorado(path, description):
+                    return Lineage((Generation(_EXPORTED, None, True),))
     return None
+
+
+def _is_exported_model_in_dorado(path: Path, description: str) -> bool:
+    if f"basecall_model={_EXPORTED}" in description.split():
+        return call_origin([path]).tool == "dorado"
+    return bool(_EXPORTED_IN_A_TITLE.search(description))
 
 
 def lineage_in(description: str) -> Lineage | None:
