@@ -7,7 +7,7 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import cycle
+from itertools import cycle, product
 from pathlib import Path
 
 import pod5
@@ -72,30 +72,45 @@ def write_repeats(signal: Path, folder: Path, files: int, megabytes: int) -> Non
 def large_run() -> Rows:
     timed("poremark-simulate", "--genome-length", 50_000, "--depth", 60, "--read-length", 6000, "-o", "seed")
     options = "--reference", "seed/genome.fasta", "--models", "starter", "--max_bases", "4M"
-    for files in (5, 50):
-        write_repeats(Path("seed/reads.pod5"), Path("run"), files, 100)
-        yield measured(f"{files / 10:g} GB, testing 4 Mb", "--signal", "run", *options)
-        shutil.rmtree("run")
+    write_repeats(Path("seed/reads.pod5"), Path("run"), 50, 100)
+    yield measured("5 GB, testing 4 Mb", "--signal", "run", *options)
+    for number in range(5, 50):
+        Path(f"run/{number}.pod5").unlink()
+    yield measured("0.5 GB, testing 4 Mb", "--signal", "run", *options)
+
+
+def terabyte() -> Rows:
+    """Only the estimate, of 96 barcodes in MinKNOW's folders. Their 10,368 files are links to one of 100 MB."""
+    timed("poremark-simulate", "--genome-length", 50_000, "--depth", 10, "--read-length", 6000, "-o", "seed")
+    write_repeats(Path("seed/reads.pod5"), Path("one"), 1, 100)
+    for barcode, (kind, files) in product(range(1, 97), {"pass": 72, "fail": 36}.items()):
+        (folder := Path(f"run/pod5_{kind}/barcode{barcode:02d}")).mkdir(parents=True)
+        for number in range(files):
+            (folder / f"{number}.pod5").hardlink_to("one/0.pod5")
+    rows = (f"s{barcode},seed/genome.fasta,run,{barcode}\n" for barcode in range(1, 97))
+    Path("samples.csv").write_text("sample,reference,signal,barcode\n" + "".join(rows))
+    cost = timed("nextflow", "run", ROOT, "--input", "samples.csv", "--models", "starter", "--estimate")
+    yield "Estimating 1 TB", f"{cost.seconds:.0f} s", "", "", "", ""
 
 
 def many_barcodes() -> Rows:
-    """Every eighth barcode has a tenth of the others' reads."""
+    """Every eighth barcode has a fifth of the others' reads."""
     from poremark.simulation.command import Simulation, simulate
 
     timed("poremark-simulate", "--genome-length", 5000, "--depth", 1, "-o", "seed")
     rows = ["sample,reference,signal,barcode,kit"]
     for number in range(1, 97):
-        depth, genome = 40 if number % 8 else 4, Path("seed/genome.fasta")
+        depth, genome = 15 if number % 8 else 3, Path("seed/genome.fasta")
         simulate(
             Path(f"run/{number}"),
             Simulation(genome, 0, 0.5, depth, 2500, 1.0, (), None, "SQK-NBD114-96", str(number), number),
         )
         rows.append(f"s{number},{genome},run,{number},SQK-NBD114-96")
     Path("samples.csv").write_text("\n".join(rows))
-    options = "--input", "samples.csv", "--models", "starter", "--max_bases", "10k", "--consensus", "none"
+    options = "--input", "samples.csv", "--models", "starter", "--max_bases", "8k", "--consensus", "none"
     row = measured("96 barcodes", *options)
     drawn = [read_summary(folder)["drawn"]["bases"] for folder in Path("results/selection").iterdir()]
-    yield (f"{len(drawn)} barcodes, which got {min(drawn):,} to {max(drawn):,} bases of 10,000", *row[1:])
+    yield (f"{len(drawn)} barcodes, which got {min(drawn):,} to {max(drawn):,} bases of 8,000", *row[1:])
 
 
 def demo() -> Rows:
@@ -125,4 +140,4 @@ if __name__ == "__main__":
         "MB of disk",
         "MB of work, and of drawn signal",
     )
-    main(columns, [large_run, many_barcodes, demo, worked_example])
+    main(columns, [large_run, terabyte, many_barcodes, demo, worked_example])
