@@ -9,8 +9,8 @@ include { TRUTH } from './modules/truth'
 include { FIRST_TRUTH; LAST_TRUTH } from './modules/truth/from_calls'
 include { MODELS } from './modules/models'
 include { GIVEN } from './modules/given'
-include { DRAW; DRAW_CALLS } from './modules/draw'
-include { FIRST_PASS; CALL } from './modules/call'
+include { STATED_BARCODES; DRAW; DRAW_CALLS } from './modules/draw'
+include { SEARCH_ENDS; SEARCH_ENDS as SEARCH_MORE_ENDS; FIRST_PASS; CALL } from './modules/call'
 include { DEMULTIPLEX } from './modules/demultiplex'
 include { SELECT } from './modules/select'
 include { TRAIN } from './modules/train'
@@ -23,12 +23,15 @@ include { REPORT } from './modules/report'
 workflow {
     PLAN(args)
     plan = PLAN.out.plan
-    draws = ESTIMATE(PLAN.out.checked)
+    draws = ESTIMATE(PLAN.out.checked, PLAN.out.signal)
 
     TRUTH(plan)
     MODELS(plan)
     GIVEN(plan)
-    DRAW(plan, draws, GIVEN.out.calls, MODELS.out.basecallers)
+    STATED_BARCODES(plan, draws)
+    SEARCH_ENDS(plan, STATED_BARCODES.out.jobs, MODELS.out.basecallers)
+    SEARCH_MORE_ENDS(plan, SEARCH_ENDS.out.jobs, MODELS.out.basecallers)
+    DRAW(plan, draws, SEARCH_MORE_ENDS.out.jobs, GIVEN.out.calls)
     FIRST_PASS(plan, DRAW.out.sources, MODELS.out.basecallers)
     DEMULTIPLEX(plan, FIRST_PASS.out.sources, DRAW.out.records, GIVEN.out.calls)
     DRAW_CALLS(DEMULTIPLEX.out.samples, draws, DRAW.out.regions)

@@ -1,6 +1,44 @@
-include { BASECALL; BASECALL as BASECALL_FIRST } from '../basecall'
+include { BASECALL; BASECALL as BASECALL_ENDS; BASECALL as BASECALL_FIRST } from '../basecall'
+include { shardBatch } from '../functions/batches'
 include { basecallerMeta } from '../functions/channels'
-include { contentsOf } from '../functions/inputs'
+include { contentsOf; optionalFile } from '../functions/inputs'
+include { readJson } from '../functions/json'
+include { CLASSIFY_ENDS } from './classify_ends'
+include { DRAW_ENDS } from './draw_ends'
+
+// One round of finding barcodes for the draw, by calling only the ends of reads.
+workflow SEARCH_ENDS {
+    take:
+    plan
+    earlier // from STATED_BARCODES, or from the round before
+    basecallers // from MODELS
+
+    main:
+    kinds = earlier.branch { _meta, job ->
+        to_search: job.to_search
+        known: true
+    }
+    DRAW_ENDS(kinds.to_search.map { meta, job -> [meta, job.request, job.files, job.tables] })
+    ends = DRAW_ENDS.out
+        .join(kinds.to_search)
+        .map { meta, folder, job ->
+            def listing = readJson(folder.resolve('shards.json'))
+            [meta, job + [to_search: listing.more_reads], listing.shards.collect { name -> shardBatch(folder, name) }]
+        }
+        .branch { meta, job, batches ->
+            some: batches
+            none: true
+            return [meta, job]
+        }
+    first = basecallers.combine(plan).filter { meta, _caller, _model, p -> meta.basecaller == p.first_basecaller }
+    BASECALL_ENDS(ends.some.combine(first).map { meta, _job, batches, basecaller, caller, model, _p -> [meta + basecaller, caller, model, batches] })
+    called = BASECALL_ENDS.out.map { meta, calls, _speeds -> [meta.subMap('sample', 'stage'), calls] }.join(ends.some)
+    CLASSIFY_ENDS(called.map { meta, calls, job, _batches -> [meta, calls, job.source.kit, optionalFile(job.source.kit_file)] }, plan.map { p -> p.options.demux })
+    jobs = CLASSIFY_ENDS.out.join(ends.some).map { meta, table, job, _batches -> [meta, job + [tables: job.tables + [table]]] }.mix(ends.none, kinds.known)
+
+    emit:
+    jobs // as `earlier`; those that were searched have one more table
+}
 
 // One basecaller calls the signal that must be demultiplexed, selected or split. Its calls are kept, never repeated.
 workflow FIRST_PASS {

@@ -6,15 +6,40 @@ include { CUT_CALLS } from './cut_calls'
 include { DRAW_SIGNAL } from './draw_signal'
 include { FIND_REGIONS } from './find_regions'
 include { READ_BARCODES } from './read_barcodes'
-include { SEARCH_ENDS; SEARCH_ENDS as SEARCH_MORE_ENDS } from './search_ends'
+
+// The tasks of the draw, with the barcodes that the user has stated for their reads.
+workflow STATED_BARCODES {
+    take:
+    plan
+    draws // from ESTIMATE
+
+    main:
+    kinds = plan
+        .combine(draws)
+        .flatMap { p, d -> d.tasks.collect { job -> [job, p.sources.find { source -> source.id == job.source }] } }
+        .map { job, source -> [[sample: source.id, stage: job.request.name], job + [source: source, tables: [], to_search: job.by_read_ends]] }
+        .branch { _meta, job ->
+            stated: job.source.table
+            other: true
+        }
+    READ_BARCODES(kinds.stated.map { _meta, job -> job.source }.unique().map { source -> [[sample: source.id] + contentsOf([pathAt(source.table)]), source.typed_barcodes, pathAt(source.table)] })
+    jobs = kinds.stated
+        .map { meta, job -> [meta.sample, meta, job] }
+        .combine(READ_BARCODES.out.map { meta, table -> [meta.sample, table] }, by: 0)
+        .map { _source, meta, job, table -> [meta, job + [tables: [table]]] }
+        .mix(kinds.other)
+
+    emit:
+    jobs // [meta, a task of the draw with its `source`, its `tables` of barcodes, and whether there are more `to_search` for]
+}
 
 // Draws the reads that the questions need, and writes their signal once.
 workflow DRAW {
     take:
     plan
     draws // from ESTIMATE
+    jobs // from SEARCH_ENDS
     given // from GIVEN
-    basecallers // from MODELS
 
     main:
     FIND_REGIONS(
@@ -26,30 +51,8 @@ workflow DRAW {
     )
     regions = FIND_REGIONS.out.toList().map { all -> all.collectEntries { meta, folder -> [meta.sample, folder] } }
 
-    kinds = plan
-        .combine(draws)
-        .flatMap { p, d -> d.tasks.collect { job -> [[sample: job.source, stage: job.request.name], job + [source: p.sources.find { source -> source.id == job.source }, tables: []]] } }
-        .branch { _meta, job ->
-            stated: job.source.table
-            by_read_ends: job.by_read_ends
-            other: true
-        }
-
-    READ_BARCODES(kinds.stated.map { _meta, job -> job.source }.unique().map { source -> [[sample: source.id] + contentsOf([pathAt(source.table)]), source.typed_barcodes, pathAt(source.table)] })
-    stated = kinds.stated
-        .map { meta, job -> [meta.sample, meta, job] }
-        .combine(READ_BARCODES.out.map { meta, table -> [meta.sample, table] }, by: 0)
-        .map { _source, meta, job, table -> [meta, job + [tables: [table]]] }
-
-    first = basecallers.combine(plan).filter { meta, _caller, _model, p -> meta.basecaller == p.first_basecaller }.map { item -> item[0..2] }
-    searched = SEARCH_ENDS(plan, kinds.by_read_ends, first).branch { _meta, job ->
-        partly: job.more_reads
-        wholly: true
-    }
-    SEARCH_MORE_ENDS(plan, searched.partly, first)
-
     DRAW_SIGNAL(
-        kinds.other.mix(stated, searched.wholly, SEARCH_MORE_ENDS.out).combine(regions).combine(plan).map { meta, job, deep, p ->
+        jobs.combine(regions).combine(plan).map { meta, job, deep, p ->
             def lists = p.samples.findAll { sample -> sample.source == meta.sample && deep[sample.id] }.collect { sample -> deep[sample.id].resolve('reads.tsv') }
             [[sample: meta.sample, part: job.request.name, parts: job.request.parts], job.request, job.files, job.tables, lists]
         }

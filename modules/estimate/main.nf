@@ -1,4 +1,4 @@
-include { everythingBelow; fileIfPresent; listSignal; pathAt; signalFiles } from '../functions/inputs'
+include { everythingBelow; fileIfPresent; pathAt } from '../functions/inputs'
 include { jsonFile; readJson } from '../functions/json'
 include { RECKON } from './reckon'
 
@@ -6,12 +6,9 @@ include { RECKON } from './reckon'
 workflow ESTIMATE {
     take:
     plan
+    signal // from PLAN
 
     main:
-    signal = plan.map { p ->
-        def listed = listSignal(p.sources*.signal)
-        p.sources.collectEntries { source -> [source.id, signalFiles(listed, source.signal, source.folder)] }
-    }
     RECKON(plan.combine(signal).map { p, paths -> reckonInputs(p, paths) })
     draws = RECKON.out
         .combine(signal)

@@ -33,15 +33,3 @@ def noteFailure(meta, stage, message) {
     failureFolder().mkdirs()
     failureFolder().resolve(failure.subMap('sample', 'basecaller', 'stage').toString().md5()).setText(groovy.json.JsonOutput.toJson(failure))
 }
-
-def failures() {
-    def notes = failureFolder().exists() ? failureFolder().listFiles().toList() : []
-    return notes.collect { note -> note.text }.sort().collect { json -> new groovy.json.JsonSlurperClassic().parseText(json) }
-}
-
-// One line for each cause, however many tasks it brought down.
-def failureLines() {
-    return failures().groupBy { failure -> failure.message }.collect { message, group ->
-        "${message} [${group.collect { failure -> [failure.sample, failure.basecaller].findAll().join(', ') ?: failure.stage }.unique().join('; ')}]"
-    }
-}

@@ -1,8 +1,9 @@
 include { basecallerMeta; sampleMeta } from '../functions/channels'
-include { contentsByAddress; contentsOf; fileIfPresent; filesOf; matching; modelOf; pathAt; pathProblems; stampOf } from '../functions/inputs'
+include { contentsByAddress; contentsOf; fileIfPresent; modelOf; pathAt; stampOf } from '../functions/inputs'
 include { jsonFile; readJson } from '../functions/json'
 include { CHECK; CHECK as REPLAN } from './check'
 include { helpText } from './help'
+include { filesOf; listSignal; matching; pathProblems; signalFiles } from './listing'
 include { clearOutdir; lockOutdir; outdirProblem; writeRunInformation } from './outdir'
 include { SIMULATE } from './simulate'
 include { TRACE_LINEAGE } from './trace_lineage'
@@ -26,6 +27,10 @@ workflow PLAN {
     }
     request = given.map { values -> requestFor(values, stray_words) }
     checked = CHECK(request.map { asked -> inputsFor(asked) }).map { json -> approve(readJson(json)) }
+    signal = checked.map { p ->
+        def listed = listSignal(p.sources*.signal)
+        p.sources.collectEntries { source -> [source.id, signalFiles(listed, source.signal, source.folder)] }
+    }
     started = checked.filter { p -> !p.settings.estimate }.map { p -> start(p) }
 
     // The plan is made again if a model proves to be one that poremark trained, or if a sheet has patterns to expand.
@@ -48,6 +53,7 @@ workflow PLAN {
 
     emit:
     checked // the plan, as a value, before anything is written to --outdir
+    signal // a value: the files of each source
     plan // the plan for the stages, as a value; there is none with --estimate
 }
 

@@ -1,4 +1,4 @@
-include { failureLines; failures } from '../functions/failures'
+include { failureFolder } from '../functions/failures'
 include { pathAt } from '../functions/inputs'
 include { jsonFile; readJson } from '../functions/json'
 include { COMPARE } from './compare'
@@ -37,4 +37,16 @@ def announceAtEnd(summary, outdir) {
         : "${readJson(summary).verdict.answer}.\nThe report is ${outdir.resolve('report.html').toUriString()}"
     def logger = log
     workflow.onComplete { logger.info("\n${text}") }
+}
+
+def failures() {
+    def notes = failureFolder().exists() ? failureFolder().listFiles().toList() : []
+    return notes.collect { note -> note.text }.sort().collect { json -> new groovy.json.JsonSlurperClassic().parseText(json) }
+}
+
+// One line for each cause, however many tasks it brought down.
+def failureLines() {
+    return failures().groupBy { failure -> failure.message }.collect { message, group ->
+        "${message} [${group.collect { failure -> [failure.sample, failure.basecaller].findAll().join(', ') ?: failure.stage }.unique().join('; ')}]"
+    }
 }
