@@ -6,12 +6,13 @@ in the order of the draw as the rarest barcode turned out to need.
 
 import json
 import logging
-from collections import Counter
+import math
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.read_names import pod5_read_id
@@ -58,22 +59,30 @@ def _bases_to_search(files: SignalFiles, quotas: Sequence[Quota], table: Barcode
     need = sum(quota.bases or 0 for quota in quotas)
     if not table:
         return round(SEARCH_MARGIN * need)
-    searched, found = _bases_found(files, quotas, table)
-    shortfall = max((quota.bases or 0) / max(1, found[quota.barcode]) for quota in quotas)
-    return round(min(SEARCH_MARGIN * shortfall * searched, _WIDEST_SEARCH * need)) if shortfall > 1 else 1
+    lengths = _lengths_found(files, table)
+    searched = sum(int(own.sum()) for own in lengths.values())
+    further = max(_times_further(quota, lengths.get(quota.barcode, np.zeros(0, np.int64))) for quota in quotas)
+    return max(1, round(min(further * searched, _WIDEST_SEARCH * need)))
 
 
-def _bases_found(files: SignalFiles, quotas: Sequence[Quota], table: BarcodeTable) -> tuple[int, Counter[str | None]]:
-    """The bases searched so far, and those that count towards each quota. Copies of a read count once."""
-    min_lengths = {quota.barcode: quota.min_length for quota in quotas}
-    pools: dict[str, Pool] = {}
+def _times_further(quota: Quota, lengths: NDArray[np.int64]) -> float:
+    """How many times as far the search must go to fill a quota, or 0 if it is full.
+
+    The fewer reads a barcode has shown, the less they tell of its share, so the wider the margin.
+    """
+    counted = lengths[lengths >= quota.min_length]
+    shortfall = (quota.bases or 0) / max(1, int(counted.sum()))
+    return shortfall * max(SEARCH_MARGIN, 1 + 5 / math.sqrt(max(1, len(counted)))) if shortfall > 1 else 0
+
+
+def _lengths_found(files: SignalFiles, table: BarcodeTable) -> dict[str | None, NDArray[np.int64]]:
+    """Of each barcode's reads so far. Copies of a read count once."""
+    pools: dict[str | None, Pool] = {}
     for reads in files:
         for barcode, own in by_barcode(reads, table):
             if barcode:
                 pools.setdefault(barcode, Pool(Quota())).add(own)
-    lengths = {barcode: pool.drawn().reads["bases"] for barcode, pool in pools.items()}
-    found = {barcode: int(own[own >= min_lengths.get(barcode, 0)].sum()) for barcode, own in lengths.items()}
-    return sum(int(own.sum()) for own in lengths.values()), Counter(found)
+    return {barcode: pool.drawn().reads["bases"] for barcode, pool in pools.items()}
 
 
 def _copy_ends(path: Path, read_ids: Container[str], writer_for: Callable[[str], Pod5Writer]) -> None:
