@@ -4,8 +4,9 @@ include { flags; quote } from '../functions/shell'
 // What a task needs to reach an object store, beside the machine's own credentials or the token that Nextflow gives it.
 def storageSettings(address) {
     def config = workflow.session.config
+    def endpoint = config.aws?.client?.endpoint
     def settings = [
-        s3: [AWS_REGION: config.aws?.region, AWS_ENDPOINT: config.aws?.client?.endpoint],
+        s3: [AWS_REGION: config.aws?.region, AWS_ENDPOINT: endpoint, AWS_ALLOW_HTTP: endpoint?.startsWith('http:')],
         az: [AZURE_STORAGE_ACCOUNT_NAME: config.azure?.storage?.accountName],
     ][address.takeBefore('://')] ?: [:]
     def exports = settings.findAll { _name, value -> value }.collect { name, value -> "export ${name}=${quote(value)}" }
