@@ -49,7 +49,21 @@ def signal_to_report() -> Rows:
         Path("record.txt").write_text("tool=other\nmodel=m\nversion=1\nhardware=h\nthreads=1\nstarted=0\nended=1\n")
         collected = *shard, "--record", "record.txt", "--speed", "speed.json", "-o", "collected.bam"
         commands = [
-            ("simulate", "--genome-length", bases, "--depth", 20, "--modify", "dam", "--seed", 20, "-o", "run"),
+            (
+                "simulate",
+                "--genome-length",
+                bases,
+                "--depth",
+                20,
+                "--read-length",
+                1000,
+                "--modify",
+                "dam",
+                "--seed",
+                20,
+                "-o",
+                "run",
+            ),
             ("ingest", "run", "-o", "shards"),
             ("check-backend", "starter", "shards"),
             ("basecall", "starter", "shards", "--emit-moves", "-o", "called/calls.bam"),
@@ -66,12 +80,12 @@ def signal_to_report() -> Rows:
         ]
         yield from each_script(commands)
 
-    return at_two_sizes(measure, 5_000, "bases at 20x")
+    return at_two_sizes(measure, 2_500, "bases at 20x")
 
 
 def reads_to_assembly() -> Rows:
     def measure(bases: int) -> Costs:
-        write_reads(Path("reads.fq"), write_genome(Path("genome.fa"), bases), bases // 100, 3000)
+        write_reads(Path("reads.fq"), write_genome(Path("genome.fa"), bases), bases // 50, 1500)
         reference = ("--reference", "genome.fa")
         commands = [
             ("truth", "reads.fq", "-o", "truth"),
@@ -83,7 +97,7 @@ def reads_to_assembly() -> Rows:
         ]
         yield from each_script(commands)
 
-    return at_two_sizes(measure, 6_000, "bases at 30x")
+    return at_two_sizes(measure, 4_000, "bases at 30x")
 
 
 def truth_from_reads() -> Rows:
@@ -154,7 +168,7 @@ def large_genome() -> Rows:
         yield "`consensus`, 3 Mb", timed("poremark-consensus", "reads.fq", *reference, "-o", "consensus.fa")
         yield "`score-assembly`, a tenth", timed("poremark-score-assembly", "assembly.fa", *reference, "-o", "errors")
 
-    return at_two_sizes(measure, 5, "Mb of diploid genome")
+    return at_two_sizes(measure, 3, "Mb of diploid genome")
 
 
 def many_samples() -> Rows:

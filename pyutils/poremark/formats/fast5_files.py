@@ -1,6 +1,6 @@
 """FAST5, with one read or many to a file, compressed with gzip or VBZ."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,16 +21,17 @@ _runs: dict[tuple[Path, str, float], Run] = {}
 
 def read_file(path: Path, read_ids: Container[str] | None = None) -> Iterator[SignalRead]:
     for raw, metadata in _groups(path):
-        if read_ids is None or pod5_read_id(_text(raw.attrs["read_id"])) in read_ids:
-            yield _read(path, raw, metadata)
+        read_id = _text(raw.attrs["read_id"])
+        if read_ids is None or pod5_read_id(read_id) in read_ids:
+            yield _read(path, read_id, raw, metadata)
 
 
 def describe_reads(path: Path) -> Iterator[tuple[Run, str, int, int, int]]:
     """Each read's run, ID, number of samples, channel and first sample, without decoding its signal."""
     for raw, metadata in _groups(path):
-        channel = dict(metadata["channel_id"].attrs)
-        number, start = int(channel.get("channel_number", 0)), int(raw.attrs.get("start_time", 0))
-        yield _run(path, metadata, channel), _text(raw.attrs["read_id"]), len(raw["Signal"]), number, start
+        attributes, channel = raw.attrs, metadata["channel_id"].attrs
+        number, start = int(channel.get("channel_number", 0)), int(attributes.get("start_time", 0))
+        yield _run(path, metadata, channel), _text(attributes["read_id"]), len(raw["Signal"]), number, start
 
 
 def _groups(path: Path) -> Iterator[tuple[h5py.Group, h5py.Group]]:
@@ -49,17 +50,17 @@ def _groups(path: Path) -> Iterator[tuple[h5py.Group, h5py.Group]]:
                 yield group["Raw"], group
 
 
-def _read(path: Path, raw: h5py.Group, metadata: h5py.Group) -> SignalRead:
-    attributes, channel = dict(raw.attrs), dict(metadata["channel_id"].attrs)
-    read_id = _text(attributes["read_id"])
-    check_length(path, read_id, len(raw["Signal"]))
+def _read(path: Path, read_id: str, raw: h5py.Group, metadata: h5py.Group) -> SignalRead:
+    """Each attribute costs as much as thousands of signal values, so only those that are kept are read."""
+    attributes, channel, signal = raw.attrs, metadata["channel_id"].attrs, raw["Signal"]
+    check_length(path, read_id, len(signal))
     end_reason = "unknown"
     if "end_reason" in attributes:
         names = h5py.check_enum_dtype(raw.attrs.get_id("end_reason").dtype) or {}
-        end_reason = next((name for name, value in names.items() if value == attributes["end_reason"]), "unknown")
+        end_reason = {value: name for name, value in names.items()}.get(attributes["end_reason"], "unknown")
     return SignalRead(
         read_id=read_id,
-        signal=np.asarray(raw["Signal"][()], np.int16),
+        signal=np.asarray(signal[()], np.int16),
         offset=channel["offset"],
         scale=channel["range"] / channel["digitisation"],
         run=_run(path, metadata, channel),
@@ -74,12 +75,14 @@ def _read(path: Path, raw: h5py.Group, metadata: h5py.Group) -> SignalRead:
     )
 
 
-def _run(path: Path, metadata: h5py.Group, channel: dict[str, Any]) -> Run:
-    groups = [metadata[name] for name in ("tracking_id", "context_tags") if name in metadata]
-    run_id = next((_text(group.attrs["run_id"]) for group in groups if "run_id" in group.attrs), "")
+def _run(path: Path, metadata: h5py.Group, channel: Mapping[str, Any]) -> Run:
+    def tag_groups() -> Iterator[h5py.AttributeManager]:
+        return (metadata[name].attrs for name in ("tracking_id", "context_tags") if name in metadata)
+
+    run_id = next((_text(tags["run_id"]) for tags in tag_groups() if "run_id" in tags), "")
     key = (path.parent, run_id, channel["sampling_rate"])
     if not run_id or key not in _runs:
-        tags = {name: _text(value) for group in groups for name, value in group.attrs.items()}
+        tags = {name: _text(value) for group in tag_groups() for name, value in group.items()}
         _runs[key] = Run.from_tags(tags, channel["sampling_rate"], channel["digitisation"])
     return _runs[key]
 

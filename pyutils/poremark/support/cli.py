@@ -55,7 +55,7 @@ def run(command: Callable[..., None] | typer.Typer) -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # At its usual pace the collector would walk the libraries many times as they load, and once more at the end.
     gc.set_threshold(20_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("poremark").setLevel(logging.INFO)
     # Unwinding on SIGTERM lets a cancelled job remove its half-written output.
@@ -74,6 +74,12 @@ def run(command: Callable[..., None] | typer.Typer) -> None:
         if error.name != "torch":
             raise
         sys.exit("Error: basecalling and training need PyTorch; install poremark with its [engine] extra")
+
+
+def _skip_last_collection() -> None:
+    # PyTorch's optimisers import Triton, whose bindings would print every object that is left as a leak.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def command_group(*commands: Callable[..., None]) -> typer.Typer:
