@@ -14,13 +14,14 @@ from timing import FAST, HAC, Cost, Rows, data, main, released_source, scored, t
 
 from poremark.backends.cpu.dense import ROWS_AT_ONCE
 from poremark.backends.cpu.matmul import buffers, multiply, pack
+from poremark.backends.parts import open_training_backend
 from poremark.backends.torch_layers import Network
 from poremark.formats.pod5_files import Pod5Writer
-from poremark.formats.results import read_summary
 from poremark.formats.signal import read_signal
 from poremark.model.config import read_config
 from poremark.model.export import write_dorado
-from poremark.model.model import Model
+from poremark.model.model import Model, load_model
+from poremark.support.hardware import keep_freed_memory
 
 _HAC_V6 = "model-config-hac-v6/dna_r10.4.1_e8.2_400bps_hac@v6.0.0"
 _SUP = "model-configs-only/dna_r10.4.1_e8.2_400bps_sup@v5.0.0"
@@ -86,27 +87,37 @@ def products() -> Rows:
 
 
 def tuning_beside_release() -> Rows:
-    """Three steps, with validation, blending and start-up. A first, shorter run compiles and makes any self-check."""
+    """Two steps, with validation, blending and start-up. A first, shorter run compiles and makes any self-check."""
     timed("poremark-chunks", data(HAC), data(_HUMAN), "--reference", data(_HUMAN_REFERENCE), "-o", "all")
 
-    def tuned(*command: object, warm_up: bool = True) -> tuple[Cost, str]:
-        for rows in (2, 48) if warm_up else (48,):
+    def tuned(*command: object, warm_up: bool = True) -> Cost:
+        for rows in (2, 32) if warm_up else (32,):
             _keep_chunks(Path("all"), Path("chunks"), rows)
             shutil.rmtree("trained", ignore_errors=True)
             cost = timed(*command, "chunks", "--epochs", 1, "--learning-rate", 1e-5, "-o", "trained")
-        samples = rows * np.load("chunks/chunks.npy", mmap_mode="r").shape[1]
-        return (
-            cost,
-            f"{samples / read_summary(Path('trained'))['seconds'] / 1e3:.0f} k samples/s while training and validating",
-        )
+        return cost
 
-    old, old_rate = tuned(*_released("train"), "--from", data(HAC))
-    new, new_rate = tuned("poremark-train", "--from", data(HAC), "--scaled-for", data(HAC))
-    yield "Fine-tune hac v5.0.0 on 48 chunks: release 0.1", old, old_rate
-    yield "The same, now", new, f"{new_rate}; {old.seconds / new.seconds:.2f} times as fast"
+    old = tuned(*_released("train"), "--from", data(HAC))
+    new = tuned("poremark-train", "--from", data(HAC), "--scaled-for", data(HAC))
+    yield from _compared("Fine-tune hac v5.0.0 on 32 chunks", old, new)
     v6 = _with_random_weights(_HAC_V6)
     command = "poremark-train", "--from", v6, "--scaled-for", v6, "--backend", "integer"
-    yield "Fine-tune hac v6 with random weights on them", *tuned(*command, warm_up=False)
+    yield "Fine-tune hac v6 with random weights on them", tuned(*command, warm_up=False), ""
+
+
+def gradients() -> Rows:
+    """What a long training spends its time on: the gradient of eight chunks, on one core."""
+    keep_freed_memory(True)
+    signal, labels, lengths = torch.randn(8, 1200), torch.randint(4, (8, 96), dtype=torch.uint8), torch.full((8,), 96)
+    for name, folder in (("hac v5.0.0", data(HAC)), ("hac v6", _with_random_weights(_HAC_V6))):
+        model, rates = load_model(folder), []
+        for parts in ((), ("lstm",)):
+            backend = open_training_backend(model, "cpu", parts)
+            backend.gradient(signal[:, :60], labels[:, :8], lengths // 12)
+            started = time.process_time()
+            backend.gradient(signal, labels, lengths)
+            rates.append(signal.numel() / (time.process_time() - started))
+        yield f"A gradient of {name}", "", "{1:,.0f} samples/s in 16 bits; {0:,.0f} in plain PyTorch".format(*rates)
 
 
 def errors_beside_float32() -> Rows:
@@ -173,7 +184,7 @@ def _with_random_weights(config_folder: str) -> Path:
 
 def _keep_chunks(source: Path, target: Path, rows: int) -> None:
     """In Bonito's form, repeated as needed, with about a tenth as many to validate."""
-    for folder, count in ((target, rows), (target / "validation", 1 + rows // 12)):
+    for folder, count in ((target, rows), (target / "validation", 1 + rows // 16)):
         folder.mkdir(exist_ok=True)
         for name in ("chunks.npy", "references.npy", "reference_lengths.npy"):
             np.save(folder / name, np.load(source / name).take(range(count), axis=0, mode="wrap"))
@@ -181,4 +192,4 @@ def _keep_chunks(source: Path, target: Path, rows: int) -> None:
 
 if __name__ == "__main__":
     calling = fast_beside_release, hac_beside_release, transformer_beside_release, products, errors_beside_float32
-    main(("Work", "Cost", "Result"), [*calling, tuning_beside_release, v6_from_scratch])
+    main(("Work", "Cost", "Result"), [*calling, tuning_beside_release, gradients, v6_from_scratch])

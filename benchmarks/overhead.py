@@ -5,11 +5,12 @@ Run it in a clone of the repository, from whose history it takes the release.
 
 import sys
 import uuid
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from timing import HAC, ROOT, Rows, data, main, released_source, warm
+from timing import HAC, ROOT, Cost, Rows, data, main, released_source, timed, warm
 
 from poremark.formats.pod5_files import Pod5Writer
 from poremark.formats.signal import read_signal
@@ -27,7 +28,7 @@ def write_reads(path: Path, samples: int, mean_length: int) -> None:
             file.write(replace(read, read_id=str(uuid.UUID(int=number + 1)), signal=source[start : start + length]))
 
 
-def _compare(samples: int, mean_length: int) -> Rows:
+def _compare(samples: int, mean_length: int, run: Callable[..., Cost]) -> Rows:
     write_reads(Path("reads.pod5"), samples, mean_length)
     ours = [("This source", ROOT, threads, ("--backend", "integer")) for threads in sorted({1, available_cores()})]
     for name, source, threads, options in [("Release 0.1", released_source(), available_cores(), ()), *ours]:
@@ -44,23 +45,24 @@ def _compare(samples: int, mean_length: int) -> Rows:
             "-o",
             "calls.bam",
         )
-        cost = warm(*program, source / "bin/poremark-basecall", *arguments, *options)
+        cost = run(*program, source / "bin/poremark-basecall", *arguments, *options)
         speed = Speed.load(Path("speed.json"))
         rates = (f"{rate / 1e6:.0f}" if rate else "" for rate in (speed.samples / cost.seconds, speed.steady_rate))
         yield f"{speed.reads:,} reads, {speed.samples / 1e6:,.0f} M samples", name, threads, *rates, cost
 
 
 def large() -> Rows:
-    yield from _compare(400_000_000, 100_000)
+    yield from _compare(200_000_000, 100_000, timed)
 
 
 def small() -> Rows:
-    yield from _compare(20_000_000, 100_000)
+    """It comes first, and compiles the kernels for the others."""
+    yield from _compare(10_000_000, 100_000, warm)
 
 
 def short_reads() -> Rows:
-    yield from _compare(40_000_000, 5_000)
+    yield from _compare(25_000_000, 5_000, timed)
 
 
 if __name__ == "__main__":
-    main(("Input", "Program", "Threads", "M samples/s", "Once started", "Cost"), (large, small, short_reads))
+    main(("Input", "Program", "Threads", "M samples/s", "Once started", "Cost"), (small, large, short_reads))
