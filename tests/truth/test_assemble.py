@@ -121,12 +121,14 @@ def test_only_long_accurate_hifi_reads_reach_the_assembler(tmp_path, suffix):
     assert (tmp_path / "out/truth.fasta").read_text() == ">ptg1c circular=true\nACGT\n>ptg2l\nGGC\n"
 
 
-def test_haplotypes_replace_the_primary_contigs_and_keep_distinct_names(tmp_path):
-    script = r"for part in hap1. hap2. ''; do printf 'S\ttig1l\tACGT\n' > assembly.bp.${part}p_ctg.gfa; done"
+@pytest.mark.parametrize(("second", "names"), [("AACT", ["hap1_tig1l", "hap2_tig1l"]), ("CGTT", ["hap1_tig1l"])])
+def test_haplotypes_replace_the_primary_contigs_and_a_haploids_is_kept_once(tmp_path, second, names):
+    graphs = {"hap1.": "AACG", "hap2.": second, "": "GGGG"}
+    script = "\n".join(rf"printf 'S\ttig1l\t{bases}\n' > assembly.bp.{part}p_ctg.gfa" for part, bases in graphs.items())
     reads = write_fasta(tmp_path / "hifi.fasta", {"read": "A" * 1000})
     environment = with_program(tmp_path, "hifiasm", script)
     result = run("poremark-assemble", "--hifi", reads, "-o", tmp_path / "out", env=environment)
-    assert list(read_fasta(tmp_path / "out/truth.fasta")) == ["hap1_tig1l", "hap2_tig1l"]
+    assert list(read_fasta(tmp_path / "out/truth.fasta")) == names
     assert "filtered by length alone" in result.stderr
 
 

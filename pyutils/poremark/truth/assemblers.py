@@ -3,9 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
 
 from poremark.formats.fasta import Contig, read_contigs
+from poremark.support.dna import reverse_complement
 from poremark.support.errors import InputError
 from poremark.support.programs import run_program
 
@@ -23,14 +25,18 @@ class Resources:
 
 
 def hifiasm(folder: Path, read_bases: int, resources: Resources) -> Iterator[Contig]:
-    """Both haplotypes, or the primary contigs if hifiasm separated none."""
+    """Both haplotypes, or the primary contigs if hifiasm separated none. A contig that both have is given once."""
     bits = bloom_filter_bits(read_bases, resources.memory_gb)
     run_program(["hifiasm", "-o", "assembly", "-t", resources.threads, f"-f{bits}", HIFI], cwd=folder)
     haplotypes = {f"{name}_": folder / f"assembly.bp.{name}.p_ctg.gfa" for name in ("hap1", "hap2")}
     graphs = {prefix: path for prefix, path in haplotypes.items() if _has_content(path)}
+    given: set[bytes] = set()
     for prefix, path in (graphs or {"": folder / "assembly.bp.p_ctg.gfa"}).items():
-        if _has_content(path):
-            yield from _segments(path, prefix)
+        for contig in _segments(path, prefix) if _has_content(path) else ():
+            digest = sha256(min(contig.sequence, reverse_complement(contig.sequence)).encode()).digest()
+            if digest not in given:
+                given.add(digest)
+                yield contig
 
 
 def bloom_filter_bits(read_bases: int, memory_gb: int) -> int:
