@@ -102,6 +102,19 @@ def test_a_trusted_reference_of_another_strain_is_rebuilt(tmp_path, random, geno
     assert [summary(truth)[key] for key in ("declared", "truth", "strain_differences")] == ["trusted", "relative", 13]
 
 
+@pytest.mark.parametrize(("depth", "kind"), [(4, "trusted"), (7, "relative")])
+def test_reads_too_thin_to_correct_another_strain_say_how_much_identity_it_costs(tmp_path, random, depth, kind):
+    genome = any_bases(random, 20_000)
+    truth = build(tmp_path, random, genome, [Caller("a", 0.01)], changed(genome, range(9, 20_000, 40)), depth)
+    identities = []
+    for reference in (write_fasta(tmp_path / "true.fasta", [genome], "circular=true"), tmp_path / "given.fasta"):
+        scored_on = truth / "reference" if identities and kind != "trusted" else reference
+        score_reads([tmp_path / "a.fasta"], scored_on, tmp_path / "scores", ReadScoring())
+        identities.append(summary(tmp_path / "scores")["mean_identity"])
+    assert summary(truth)["truth"] == kind and identities[0] - identities[1] > 0.001
+    assert summary(truth)["identity_shortfall"] == pytest.approx(identities[0] - identities[1], rel=0.35)
+
+
 def test_a_truth_that_is_given_back_does_not_pass_for_a_trusted_genome(tmp_path, random, genome):
     truth = build(tmp_path, random, genome, [Caller("a", 0.03)], genome, declared="own")
     build_truth([tmp_path / "a.fasta"], tmp_path / "again", TruthOptions(truth / "truth.fasta"))

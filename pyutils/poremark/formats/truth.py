@@ -14,6 +14,7 @@ from poremark.formats.summaries import ReferenceFacts, StoredResult
 SAMPLE_TRUTH = "sample_truth"
 SITES_FILE = "sites.tsv"
 SETTLED = "settled"
+_TELLING_SHORTFALL = 5e-4
 TRUTH_SOURCES: dict[TruthKind, str] = {
     "trusted": "a trusted genome",
     "relative": "the consensus of its own reads, placed by the genome of another strain",
@@ -27,7 +28,8 @@ class TruthFacts(BaseModel):
 
     `truth` is the kind that the sample is scored on. It differs from `declared` if the reads refuted the reference.
     `examined_bases` had enough reads on both strands. `half_disagreements` counts, for each basecaller, the sites where
-    the plain consensuses of two halves of its reads differ.
+    the plain consensuses of two halves of its reads differ. `identity_shortfall` is how far a read's identity is too
+    low on average, because the reference's bases stand where the reads could not correct them.
     """
 
     sample: str
@@ -41,9 +43,20 @@ class TruthFacts(BaseModel):
     unsettled_sites: int = 0
     unsettled_bases: int = 0
     half_disagreements: dict[str, int] = {}
+    identity_shortfall: float = 0
     # What the reads showed about a reference that was declared trusted.
     strain_differences: int = 0
     carries_errors_of: str | None = None
+
+    @property
+    def understatement(self) -> str | None:
+        """The shortfall as a sentence, if it is large enough to show in an identity."""
+        if self.identity_shortfall < _TELLING_SHORTFALL:
+            return None
+        return (
+            f"The reads of {self.sample} show that its reference is another sequence, but could not correct all of it. "
+            f"Median and mean identities are therefore too low, by about {self.identity_shortfall:.2%}."
+        )
 
     @property
     def objection(self) -> str | None:

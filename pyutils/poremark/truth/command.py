@@ -1,7 +1,7 @@
 """`poremark-truth`: the truth that a sample is scored and labelled by, from the calls of all its basecallers."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +23,7 @@ from poremark.truth.evidence import Evidence
 from poremark.truth.limits import LARGEST_GENOME, LEAST_DEPTH
 from poremark.truth.publishing import write_kept, write_rebuilt
 from poremark.truth.reference_check import ReferenceCheck, check_reference, mixed_loci
-from poremark.truth.settling import WindowTruth, settle_window
+from poremark.truth.settling import THIN, WindowTruth, settle_window
 from poremark.truth.stitching import Genome
 from poremark.truth.weighing import learn_error_models
 from poremark.truth.witnesses import Witness, find_witnesses
@@ -74,12 +74,15 @@ def build_truth(call_sets: Sequence[Path], output: Path, options: TruthOptions) 
             facts = _after_check(facts, check, can_rebuild=not obstacle)
         elif obstacle:
             raise InputError(f"{facts.sample}: {obstacle}")
+        facts = facts.model_copy(update={"identity_shortfall": _shortfall(windows, genome, facts)})
         if check and facts.truth == TRUSTED:
             facts = write_kept(check.strain_sites, guide, mask, facts, folder)
         else:
             facts = write_rebuilt(genome, mask, carried, facts, folder, options.threads)
         write_summary(folder, SAMPLE_TRUTH, facts.model_dump())
     log.info(facts.description())
+    if facts.understatement:
+        log.warning(facts.understatement)
 
 
 @contextmanager
@@ -136,8 +139,7 @@ def _describe(
 def _obstacle(windows: list[WindowTruth], genome: Genome, facts: TruthFacts) -> str | None:
     """Why these reads give no truth, and what to give instead."""
     instead = "give a reference that you trust" if facts.truth == "assembled" else _KEEP_THE_REFERENCE
-    placed = sum(window.depth * (window.end - window.start) for window in windows)
-    usable = sum(window.depth * (window.end - window.start) for window in windows if not window.doubt)
+    placed, usable = _read_bases(windows), _read_bases(window for window in windows if not window.doubt)
     if 2 * usable <= placed or not usable:
         return (
             f"too little depth to build a truth. Only {usable / max(1, placed):.0%} of the aligned bases lie where "
@@ -149,6 +151,19 @@ def _obstacle(windows: list[WindowTruth], genome: Genome, facts: TruthFacts) -> 
             f"or a diploid has, so no one sequence is their truth. Give the reads of one isolate; or {instead}"
         )
     return None
+
+
+def _read_bases(windows: Iterable[WindowTruth]) -> int:
+    return sum(window.depth * (window.end - window.start) for window in windows)
+
+
+def _shortfall(windows: list[WindowTruth], genome: Genome, facts: TruthFacts) -> float:
+    """The guide is taken to be as far from the sample where the reads are thin as where they are not."""
+    if facts.truth == TRUSTED:
+        return facts.strain_differences / max(1, facts.examined_bases)
+    wrong = sum(placed.site.errors for placed in genome.sites if placed.site.in_guide and placed.site.refuted)
+    thin = _read_bases(window for window in windows if window.doubt == THIN)
+    return wrong / max(1, facts.examined_bases) * thin / max(1, _read_bases(windows))
 
 
 def _check(genome: Genome, witnesses: list[Witness], mask: Regions, facts: TruthFacts) -> ReferenceCheck:

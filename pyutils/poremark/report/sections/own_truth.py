@@ -6,7 +6,7 @@ from poremark.comparison.sample import SampleComparison
 from poremark.formats.reference import TRUSTED
 from poremark.formats.truth import TRUTH_SOURCES, SampleTruth
 from poremark.report.citations import Citations
-from poremark.report.findings import ASSEMBLIES, Finding
+from poremark.report.findings import ASSEMBLIES, READS, Finding
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.section import Section
 from poremark.report.sections.genes import GENES
@@ -27,13 +27,16 @@ class OwnTruth(Section):
         if not (truth := sample.truth) or (truth.truth == TRUSTED and not truth.unsettled_sites):
             return
         if truth.truth == TRUSTED:
-            yield Finding(_TOPIC, "The sample differs a little from its reference", [truth.description()])
+            headline = "is of another strain than" if truth.understatement else "differs a little from"
+            yield Finding(_TOPIC, f"The sample {headline} its reference", [truth.description()])
             return
         headline = "The reference was replaced" if truth.objection else "The truth comes from the reads"
         built_from = f"It was built from both strands of the calls of {listed(truth.basecallers)}."
         yield Finding(_TOPIC, headline, [truth.description(), built_from])
 
     def cautions(self, sample: SampleComparison, topic: str) -> Iterator[str]:
+        if topic == READS and sample.truth and sample.truth.understatement:
+            yield sample.truth.understatement
         if topic in (ASSEMBLIES, GENES) and not sample.has_trusted_truth:
             yield _UNSEEN
             yield from [_NO_RECORD] * (topic == ASSEMBLIES and not sample.truth)
