@@ -5,6 +5,7 @@ Long reads span all of it. It takes shorter windows where reads are short, and a
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from statistics import median
 from typing import NamedTuple
 
@@ -51,7 +52,7 @@ def pool_segments(segments: Sequence[Segment], min_depth: int) -> Iterator[Pool]
     if not reads:
         return
     anchor, next_anchor, origin = segments[0][:3]
-    depths = Counter(position for _, offsets in reads for position in offsets)
+    depths = Counter(chain.from_iterable(offsets for _, offsets in reads))
     # A circle is not cut at its origin, which may lie in a repeat.
     crossing = sum(min(offsets) < origin < max(offsets) for _, offsets in reads if origin in offsets)
     avoided = origin if 2 * crossing > depths[origin] and origin != next_anchor else None
@@ -102,8 +103,9 @@ def _leap(start: int, reads: list[tuple[Segment, Offsets]], min_depth: int) -> i
 
 def _step(start: int, reads: list[Offsets], depths: Counter[int], avoided: int | None, min_depth: int) -> int:
     """The farthest cut that leaves out few of the reads at either end of the window, or else the commonest."""
-    spanning = Counter(position for offsets in reads for position in offsets if position > start)
-    ends = [end for end in spanning if end != avoided] or list(spanning)
+    spanning = Counter(chain.from_iterable(reads))
+    later = [end for end in spanning if end > start]
+    ends = [end for end in later if end != avoided] or later
     good = [end for end in ends if spanning[end] >= max(min_depth, _SPANNING_SHARE * max(len(reads), depths[end]))]
     return max(good) if good else min(ends, key=lambda end: (-spanning[end], end))
 
@@ -118,7 +120,9 @@ def _without_primers(segments: Sequence[Segment]) -> list[Offsets]:
     lows = np.where(firsts % origin == 0, firsts, -_before_primers(-firsts))
     highs = np.where(lasts % origin == 0, lasts, _before_primers(lasts))
     return [
-        {position: offset for position, offset in segment.offsets().items() if low <= position <= high}
+        segment.offsets()
+        if (low, high) == (segment.first, segment.last)
+        else {position: offset for position, offset in segment.offsets().items() if low <= position <= high}
         for segment, low, high in zip(segments, lows.tolist(), highs.tolist(), strict=True)
     ]
 
