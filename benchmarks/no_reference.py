@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from poremark.formats.results import read_summary, table_rows
 from poremark.support import dna
 
 ROOT = Path(__file__).absolute().parent.parent
-SEED = int(os.environ.get("POREMARK_BENCHMARK_SEED", 1700))
+SEED = int(os.environ.get("POREMARK_BENCHMARK_SEED", 2701))
 _MG1655, _KLEBSIELLA = "references/ecoli_K12_MG1655.fasta.gz", "references/kpneumoniae_MGH78578.fasta.gz"
 _REAL_READS = {
     "ecoli_r9": ("reads-ecoli-r94-deep-medaka/test_reads.fasta.gz", _MG1655),
@@ -68,9 +68,21 @@ def real_reads() -> Rows:
 
 def bacterium() -> Rows:
     """Reads of 98% identity and 8 kb from a real genome, which has real repeats, also between its plasmids."""
+    yield from _assembled(_klebsiella(), _DEPTHS)
+
+
+def tenth_of_a_bacterium() -> Rows:
+    chromosome, *plasmids = _klebsiella()
+    yield from _assembled([chromosome[:500_000], *plasmids[2:]], (_DEPTHS[0], *_DEPTHS[3:]))
+
+
+def _klebsiella() -> list[Bases]:
+    return [dna.encode(contig.sequence) & np.uint8(3) for contig in read_contigs(data(_KLEBSIELLA))]
+
+
+def _assembled(circles: list[Bases], depths: Sequence[int]) -> Rows:
     random = np.random.default_rng(SEED)
-    circles = [dna.encode(contig.sequence) & np.uint8(3) for contig in read_contigs(data(_KLEBSIELLA))]
-    reads = (read for circle, depth in zip(circles, _DEPTHS, strict=True) for read in _reads_of(random, circle, depth))
+    reads = (read for circle, depth in zip(circles, depths, strict=True) for read in _reads_of(random, circle, depth))
     write_fasta(Path("calls.fasta"), reads)
     results = run_pipeline("bacterium", "--reads", "calls.fasta", "--consensus", "none")
     truth, true = results / "truth/sample", write_fasta(Path("true.fasta"), circles, "circular=true")
@@ -155,5 +167,5 @@ def _errors_at_motif(results: Path, consensus: str, genome: Path) -> str:
 if __name__ == "__main__":
     main(
         ("", "Without the true genome", "With it"),
-        [real_reads, bacterium, relative, modification, stronger_modifications],
+        [real_reads, tenth_of_a_bacterium, bacterium, relative, modification, stronger_modifications],
     )
