@@ -71,12 +71,12 @@ def write_repeats(signal: Path, folder: Path, files: int, megabytes: int) -> Non
 
 def large_run() -> Rows:
     timed("poremark-simulate", "--genome-length", 50_000, "--depth", 60, "--read-length", 6000, "-o", "seed")
-    options = "--reference", "seed/genome.fasta", "--models", "starter", "--max_bases", "4M"
+    options = "--reference", "seed/genome.fasta", "--models", "starter", "--max_bases", "2M"
     write_repeats(Path("seed/reads.pod5"), Path("run"), 50, 100)
-    yield measured("5 GB, testing 4 Mb", "--signal", "run", *options)
+    yield measured("5 GB, testing 2 Mb", "--signal", "run", *options)
     for number in range(5, 50):
         Path(f"run/{number}.pod5").unlink()
-    yield measured("0.5 GB, testing 4 Mb", "--signal", "run", *options)
+    yield measured("0.5 GB, testing 2 Mb", "--signal", "run", *options)
 
 
 def terabyte() -> Rows:

@@ -1,11 +1,13 @@
 """What is drawn, and from which files, for runs that exist only as lists of file sizes."""
 
 import json
+import re
 
 import pytest
 
 from helpers import ROOT
 from poremark import __version__
+from poremark.planning import estimate
 from poremark.planning.estimate import write_estimate
 from poremark.planning.plan import make_plan
 from poremark.planning.request import Request
@@ -76,3 +78,15 @@ def test_a_kit_is_found_by_read_ends_only_beyond_the_budgets_and_a_fetched_run_i
     assert all(task["by_read_ends"] and len(task["files"]) <= 50 for task in tasks)
     assert sorted(file for task in tasks for file in task["files"]) == list(range(1000))
     assert sum(dict(quotas(task))["barcode96"] for task in tasks) == pytest.approx(50_000_000, abs=100)
+
+
+def test_a_slower_processor_lengthens_the_estimate_but_not_a_cards_share(planned, tmp_path, monkeypatch):
+    def hours(slowness, **params):
+        monkeypatch.setattr(estimate, "slowness", lambda: slowness)
+        planned(["a,g.fa,run,,,"], [GB] * 100, consensus="none", **params)
+        return [
+            float(found) for found in re.findall(r"(\S+) [CG]PU hours", (tmp_path / "out/estimate.txt").read_text())
+        ]
+
+    assert 2 < hours(4)[0] / hours(1)[0] <= 4
+    assert hours(4, gpu=True)[1] == hours(1, gpu=True)[1]

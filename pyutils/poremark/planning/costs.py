@@ -1,12 +1,16 @@
 """The tasks, disk space and time that each stage of a run is expected to take.
 
-The rates are for one core of an AMD EPYC (Zen 3), and `benchmarks/large_runs.py` checks them against whole runs. Those
-for a GPU, for assembling and for other vendors' programs are assumptions.
+The rates are for one core of an AMD EPYC (Zen 3), and are scaled to the processor at hand. `benchmarks/large_runs.py`
+checks them against whole runs. Those for a GPU, for assembling and for other vendors' programs are assumptions.
 """
 
 import math
+import timeit
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from time import thread_time
+
+import numpy as np
 
 from poremark.planning.amounts import Amount
 from poremark.planning.draws import Draws
@@ -15,15 +19,17 @@ from poremark.planning.jobs import Basecaller, Plan, Sample
 from poremark.reads.draw.request import END_SAMPLES, SEARCH_MARGIN, START_SAMPLES
 from poremark.training.names import SIZES
 
-SECONDS_PER_TASK, _BYTES_PER_TASK = 0.8, 15_000
+_SECONDS_PER_TASK, _BYTES_PER_TASK = 0.8, 15_000
+# The speed of multiplying matrices at which `slowness` is 1.
+_MULTIPLICATIONS_PER_SECOND = 20e9
 # CPU seconds for a million signal samples, bases or reads.
 _COPYING, _CONVERTING, _LISTING_READS, _READING_CALLS = 0.004, 0.04, 1.0, 0.03
 _PLACING, _SCORING, _CHUNKING = 0.4, 0.5, 2.5
 _CONSENSUS = {"none": 0.0, "windows": 1.6, "wick": 70.0}
 _POLISHING = {"racon": 1.5, "medaka": 2.0, "nanopolish": 100.0}
 _INDEXING, _ASSEMBLING, _SETTLING = 0.15, 300.0, 2.0
-# CPU seconds for each basecaller, on a piece of the genome.
-_DEPTH_CURVE = 6
+# CPU seconds for each basecaller, on a piece of the genome and on a few reads.
+_DEPTH_CURVE, _SELF_CHECK = 6, 3
 # Calling takes so many CPU seconds for a million signal samples, and so many more for each megabyte of the model.
 _CALLING, _CALLING_PER_MEGABYTE = 0.7, 0.3
 _TRAINING_OVER_CALLING = 6
@@ -36,16 +42,33 @@ _CALLS, _CALLS_WITH_MOVES, _CONSENSUS_PARTS, _INDEXES = 0.9, 1.45, 1.6, 11.0
 _LISTED_READ, _SCORES, _REPORT = 400, 200_000, 5_000_000
 
 
+def slowness() -> float:
+    """How many times as long this processor takes to run a network as the one that the rates are for."""
+    # These are too small to be shared among threads.
+    matrices = np.ones((16, 64, 64), np.float32)
+    seconds = min(timeit.repeat(lambda: matrices @ matrices, timer=thread_time, number=20, repeat=10))
+    return seconds / (20 * 16 * 64**3) * _MULTIPLICATIONS_PER_SECOND
+
+
 @dataclass(frozen=True)
 class Cost:
-    """`published` bytes are copied from the work folder to `--outdir`. Start-up is not in the `cpu_seconds`."""
+    """`published` bytes are copied from the work folder to `--outdir`.
+
+    `cpu_seconds` leaves out the tasks' start-up, and the `network_seconds` in which a CPU runs a neural network.
+    """
 
     stage: str
     tasks: int = 0
     cpu_seconds: float = 0.0
+    network_seconds: float = 0.0
     gpu_seconds: float = 0.0
     scratch: float = 0.0
     published: float = 0.0
+
+    def all_cpu_seconds(self, slowness: float) -> float:
+        """Processors differ far more in running a network than in other work. A card keeps one core busy."""
+        other = self.cpu_seconds + _SECONDS_PER_TASK * self.tasks
+        return slowness * self.network_seconds + math.sqrt(slowness) * other + self.gpu_seconds
 
     @property
     def work_bytes(self) -> float:
@@ -63,6 +86,8 @@ class Costing:
         yield Cost("Checks and report", 4, 2, published=_REPORT)
         yield from self._references()
         yield from self._signal()
+        checks = sum(job.check_args is not None for job in self.plan.basecallers) * bool(self.plan.sources)
+        yield Cost("Checks and report", checks, network_seconds=checks * _SELF_CHECK)
         for sample in self.plan.samples:
             if sample.has_reads:
                 yield from self._choosing(sample)
@@ -174,7 +199,7 @@ class Costing:
                 max(wanted * settings["chunk_size"] / max(1, in_chunks), least), 40
             )
             seconds = _TRAINING_OVER_CALLING * _calling_seconds(megabytes, epochs * in_chunks)
-            fitting = Cost("Training", 1, 5 + seconds, scratch=5e6 * megabytes, published=3e6 * megabytes)
+            fitting = Cost("Training", 1, 5, seconds, scratch=5e6 * megabytes, published=3e6 * megabytes)
             # Which references the reads will refute, and which round will gain nothing, cannot be known yet.
             for later_round in range(settings["train_rounds"]):
                 for sample, samples in zip(members, signal, strict=True) if later_round else ():
@@ -189,15 +214,16 @@ class Costing:
         cost = Cost(
             stage,
             batches * (1 if not tool else 2 if tool.signal == "pod5" else 3),
-            seconds + batches,
+            cpu_seconds=batches,
+            network_seconds=seconds,
             scratch=call_bytes + samples * (tool.signal != "pod5") if tool else 0,
             published=call_bytes,
         )
         return self._on_device(cost, self.plan.settings["gpu"] and (not tool or tool.gpu))
 
     def _on_device(self, cost: Cost, on_gpu: bool) -> Cost:
-        gpu_seconds = cost.cpu_seconds / _GPU_OVER_CORE + 20 * cost.tasks
-        return replace(cost, cpu_seconds=gpu_seconds, gpu_seconds=gpu_seconds) if on_gpu else cost
+        gpu_seconds = cost.network_seconds / _GPU_OVER_CORE + 20 * cost.tasks
+        return replace(cost, network_seconds=0, gpu_seconds=gpu_seconds) if on_gpu else cost
 
     def _batches(self, samples: float) -> int:
         return math.ceil(samples / (1e6 * self.plan.settings["shard_size"]))

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from poremark.formats.draw_record import bases_text
 from poremark.planning.amounts import Amount, amount_of
-from poremark.planning.costs import SECONDS_PER_TASK, Cost, Costing
+from poremark.planning.costs import Cost, Costing, slowness
 from poremark.planning.draws import plan_draws
 from poremark.planning.input_sizes import Listings, measure_inputs
 from poremark.planning.jobs import Plan
@@ -24,10 +24,10 @@ class Total(BaseModel):
     outdir_bytes: int
 
     @classmethod
-    def of(cls, costs: Sequence[Cost]) -> "Total":
+    def of(cls, costs: Sequence[Cost], cpu_slowness: float) -> "Total":
         return cls(
             tasks=sum(cost.tasks for cost in costs),
-            cpu_hours=sum(cost.cpu_seconds + SECONDS_PER_TASK * cost.tasks for cost in costs) / 3600,
+            cpu_hours=sum(cost.all_cpu_seconds(cpu_slowness) for cost in costs) / 3600,
             gpu_hours=sum(cost.gpu_seconds for cost in costs) / 3600,
             work_bytes=round(sum(cost.work_bytes for cost in costs)),
             outdir_bytes=round(sum(cost.published for cost in costs)),
@@ -40,13 +40,13 @@ def write_estimate(plan_path: Path, listings_path: Path, staged: Sequence[Path],
     sizes = measure_inputs(Listings.model_validate_json(listings_path.read_bytes()), staged, threads)
     draws = plan_draws(plan, sizes)
     amounts = {sample.id: amount_of(sample, plan, sizes, draws) for sample in plan.samples}
-    costs = list(Costing(plan, sizes, draws, amounts))
+    costs, cpu_slowness = list(Costing(plan, sizes, draws, amounts)), slowness()
     lines = [
         *_table(_sample_rows(plan, amounts)),
         "",
-        *_table(_stage_rows(costs)),
+        *_table(_stage_rows(costs, cpu_slowness)),
         "",
-        *_summary(plan, Total.of(costs)),
+        *_summary(plan, Total.of(costs, cpu_slowness)),
     ]
     with atomic_folder(output, "estimate") as folder:
         (folder / "draws.json").write_text(draws.model_dump_json(), encoding="utf-8")
@@ -66,10 +66,10 @@ def _sample_rows(plan: Plan, amounts: Mapping[str, Amount]) -> Iterator[list[str
         ]
 
 
-def _stage_rows(costs: Sequence[Cost]) -> Iterator[list[str]]:
+def _stage_rows(costs: Sequence[Cost], cpu_slowness: float) -> Iterator[list[str]]:
     yield ["Stage", "Tasks", "CPU time", "GPU time", "Work folder"]
     for stage in dict.fromkeys(cost.stage for cost in costs):
-        total = Total.of([cost for cost in costs if cost.stage == stage])
+        total = Total.of([cost for cost in costs if cost.stage == stage], cpu_slowness)
         times = (_time_text(hours) if hours else "-" for hours in (total.cpu_hours, total.gpu_hours))
         yield [stage, f"{total.tasks:,}", *times, _bytes_text(total.work_bytes)]
 
