@@ -120,6 +120,18 @@ def test_a_child_inherits_its_parents_records(trained, tmp_path):
     assert lineage.parent.sha256 == summary(trained)["model_sha256"] and summary(tmp_path / "child")["has_record"]
 
 
+def test_a_round_replaces_the_one_before_only_if_it_gains(chunks, trained, tmp_path):
+    brief = TrainingOptions(parent="starter", epochs=0.05, threads=2)
+    train([chunks], tmp_path / "brief", brief)
+    train([chunks], tmp_path / "worse", replace(brief, earlier_round=trained))
+    train([chunks], tmp_path / "better", replace(brief, epochs=0.3, earlier_round=tmp_path / "brief"))
+    for name, earlier, gained in (("worse", trained, False), ("better", tmp_path / "brief", True)):
+        found, checksum = summary(tmp_path / name), load_model(tmp_path / name / "model").checksum
+        assert [(row["round"], row["gained"]) for row in found["later_rounds"]] == [(2, gained)]
+        assert checksum == found["model_sha256"] and (checksum != summary(earlier)["model_sha256"]) == gained
+        assert ("so that model was kept" in (tmp_path / name / "model_card.md").read_text()) != gained
+
+
 def test_a_rate_that_harms_is_given_up_for_one_that_helps(chunks, tmp_path, monkeypatch):
     monkeypatch.setattr(rate_search, "_RATE", 0.05)
     monkeypatch.setattr(rate_search, "_STEP_DOWN", 50)
