@@ -238,6 +238,14 @@ def test_assemblies_come_with_or_without_reads(tmp_path):
     assert [(job["sample"], job["options"]) for job in found["calls"]] == [("c", "--hours=2.0")]
 
 
+def test_an_assembly_is_neither_the_trusted_reference_nor_another_basecallers(tmp_path):
+    samples = "sample,reference,truth\na,./sup.fa,\nb,sup.fa,own\nc,ref.fa,\n"
+    calls = "sample,name,reads,assembly\na,hac,,hac.fa\na,sup,,sup.fa\nb,sup,b.bam,sup.fa\nc,hac,,c.fa\nc,sup,,c.fa\n"
+    own_truth, shared = plan(tmp_path, input=samples, calls=calls)["problems"]
+    assert own_truth.startswith("calls.csv, row 3, column 'assembly': /lab/sup.fa is also the trusted reference")
+    assert shared.startswith("calls.csv, row 6, column 'assembly': /lab/c.fa is also an assembly of 'hac'")
+
+
 def test_a_barcode_stays_as_typed_where_it_could_be_an_alias(tmp_path):
     samples = "sample,reference,signal,barcode,barcodes\na,r.fa,,1,\nb,r.fa,pod5,2,\nc,r.fa,pod5,3,t.tsv\n"
     calls = "sample,name,reads,barcode\na,x,run,\na,y,run,Alias\nb,x,run,\n"

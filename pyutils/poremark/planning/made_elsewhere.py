@@ -1,8 +1,10 @@
 """The calls and assemblies that the user made, from the rows of the calls sheet."""
 
+import posixpath
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from poremark.formats.reference import TRUSTED
 from poremark.planning.jobs import Assembly, CallSet
 from poremark.planning.problems import Origin, Problems, suggestion
 from poremark.planning.rows import CallsRow, SampleRow
@@ -26,6 +28,7 @@ def plan_made_elsewhere(
     paths: dict[str, dict[str, list[str]]] = defaultdict(dict)
     for (sample_key, name), rows in grouped.items():
         paths[sample_key][name] = _assembly_paths(rows, matches, problems)
+    _require_own_files(study, grouped, paths, problems)
     labels = {sample_key: assembly_labels(sample_key, own) for sample_key, own in paths.items()}
     for (sample_key, name), rows in grouped.items():
         sample = samples[sample_key]
@@ -57,6 +60,28 @@ def _by_sample_and_basecaller(study: Study, problems: Problems) -> dict[tuple[st
             hint = suggestion(row.sample, samples.values())
             problems.add_mismatch(origin.at("sample"), f"there is no sample '{row.sample}'{hint}")
     return grouped
+
+
+def _require_own_files(
+    study: Study,
+    grouped: Mapping[tuple[str, str], Rows],
+    paths: Mapping[str, Mapping[str, Sequence[str]]],
+    problems: Problems,
+) -> None:
+    """An assembly that is the trusted reference would win, and one that two basecallers share would tie."""
+    for row, origin in study.samples:
+        taken: dict[str, str] = {}
+        if row.reference and row.truth in (None, TRUSTED):
+            taken[posixpath.normpath(origin.resolve(row.reference))] = (
+                "is also the trusted reference, so it could have no errors; give another reference, leave this "
+                "assembly out, or give the reads and set truth to 'own'"
+            )
+        for name, own in paths.get(row.sample.casefold(), {}).items():
+            where = next((at for call, at in grouped[row.sample.casefold(), name] if call.assembly), origin)
+            for path in own:
+                if reason := taken.get(posixpath.normpath(path)):
+                    problems.add(where.at("assembly"), f"{path} {reason}")
+            taken |= dict.fromkeys(map(posixpath.normpath, own), f"is also an assembly of '{name}'; give each its own")
 
 
 def _first(rows: Rows, column: str) -> object:
