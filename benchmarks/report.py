@@ -1,8 +1,8 @@
 """Time, memory, size and speed in Chromium of a report for 10 samples by 20 basecallers of a million reads each.
 
-One small sample is scored by the real scripts. Its results are then copied for every sample and basecaller, with
-per-read values, genome windows, consensus errors and changed genes drawn at full size.
-They take 5 GB of disk.
+One small sample is scored by the real scripts. Its results are then copied for every basecaller of two samples, with
+per-read values, genome windows, consensus errors and changed genes drawn at full size. The other samples repeat those
+two under names of their own. They take 1 GB of disk.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from poremark.scoring.distributions import write_distributions
 from poremark.scoring.stretches import ENOUGH_BASES, ENOUGH_ERRORS, LEAST_READS
 
 SAMPLES, BASECALLERS, GENOME, WINDOW, READ_LENGTH = 10, 20, 5_000_000, 1000, 6800
-GENES = 4500
+GENES, DRAWN_SAMPLES = 4500, 2
 LIMITS = {"seconds": 30, "peak memory, MB": 2000, "page, MB": 10, "switch, on screen, s": 1}
 
 
@@ -137,6 +137,13 @@ def draw_assembly(folder: Path, summary: Summary, skill: float, rng: np.random.G
     write_summary(folder, "assembly", summary | {"substitutions": classes["substitution"]})
 
 
+def repeat_sample(source: Path, folder: Path) -> None:
+    shutil.copytree(source, folder, copy_function=os.link, ignore=shutil.ignore_patterns("summary.json"))
+    for result in source.glob("*/*"):
+        summary = read_summary(result) | {"sample": folder.name}
+        (folder / result.relative_to(source) / "summary.json").write_text(json.dumps(summary))
+
+
 def make_results(folder: Path, reads: int) -> None:
     (template := folder / "work").mkdir(parents=True)
     score_template(template)
@@ -144,7 +151,8 @@ def make_results(folder: Path, reads: int) -> None:
     names = [
         f"dna_r10.4.1_e8.2_400bps_{size}@v{n}.0.0" for n in range(1, 1 + BASECALLERS // 2) for size in ("hac", "sup")
     ]
-    for sample in (f"isolate {number}" for number in range(1, 1 + SAMPLES)):
+    samples = [f"isolate {number}" for number in range(1, 1 + SAMPLES)]
+    for sample in samples[:DRAWN_SAMPLES]:
         difficulty = rng.normal(0, 2, reads)
         for number, name in enumerate(names):
             labels, home = {"sample": sample, "basecaller": name}, folder / sample / name
@@ -153,6 +161,8 @@ def make_results(folder: Path, reads: int) -> None:
             for stage, gain in (("plain", -0.05), ("consensus", 0), ("medaka", 0.1)):
                 summary = copy_result(template / "assembly", home / stage, labels | {"stage": stage})
                 draw_assembly(home / stage, summary, skill + gain, rng)
+    for number, sample in enumerate(samples[DRAWN_SAMPLES:]):
+        repeat_sample(folder / samples[number % DRAWN_SAMPLES], folder / sample)
     dates = {name: f"{2016 + number // 2}-06-01" for number, name in enumerate(names)}
     (folder / "run.json").write_text(json.dumps({"plan": {"release_dates": dates}}))
 
@@ -191,8 +201,9 @@ def measure_switch(report: Path) -> dict[str, float]:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page, times = browser.new_page(viewport={"width": 1280, "height": 900}), []
+        page.set_default_timeout(120_000)
         page.goto(report.absolute().as_uri())
-        page.wait_for_selector("body[data-state=drawn]", timeout=120_000)
+        page.wait_for_selector("body[data-state=drawn]")
         for sample, section in enumerate(("answer", "reads", "assemblies", "errors", "sites"), 1):
             page.evaluate(f"document.getElementById('{section}').scrollIntoView()")
             times.append(page.evaluate(SWITCH, sample))

@@ -43,7 +43,7 @@ class PooledComparison:
         orders = [_names(compared) for compared in samples.values()]
         places = {name: np.mean([order.index(name) for order in orders if name in order]) for name in basecallers}
         order = order_by_errors(sorted(basecallers, key=places.__getitem__), self.pair)
-        usual_winner = next((name for name in order[1:] if self._majority(name, order[0], TAIL) > 0), order[0])
+        usual_winner = next((name for name in order[1:] if self._majority(order[0], name, TAIL) < 0), order[0])
         self.ranking = rank(sorted(order, key=lambda name: name != usual_winner), self.pair)
 
     def _by_sample(self, first: str, second: str) -> dict[str, Pair]:

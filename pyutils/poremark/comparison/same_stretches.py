@@ -1,7 +1,7 @@
 """Counting several basecallers' errors on the stretches of each molecule that all of them align."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.filters import FilterEvidence, fair_counts
 from poremark.comparison.pairs import Counts
 from poremark.comparison.read_set import ReadSet
-from poremark.formats.stretches import ReadStretches, load_error_positions
+from poremark.formats.stretches import STRETCHES_FILE, ReadStretches, errors_between, load_error_positions
 from poremark.scoring.statistics import Values
 from poremark.support.spans import Integers, Spans
 
@@ -19,6 +19,8 @@ from poremark.support.spans import Integers, Spans
 _END_SHARE, _LEAST_END, _MOST_END = 12, 10, 30
 # Two calls of one real insertion or deletion need not put it at exactly the same place.
 _GAP_SLACK = 50
+# Of the files of the basecallers that stay loaded, which take about three times as much memory.
+_LOADED_BYTES, _MOST_LOADED = 160_000_000, 32
 
 
 class SameStretches:
@@ -63,11 +65,13 @@ class _Line:
     """Both strands of the genome, end to end, once for each placed read, so that one number is a read and a place."""
 
     def __init__(self, folders: Iterable[Path]) -> None:
-        self.reads, self.strand_length, masks = np.empty(0, np.int64), 1, [np.empty((0, 2), np.int64)]
+        self.strand_length, placed, masks = 1, [np.empty(0, np.int64)], [np.empty((0, 2), np.int64)]
         for stored in map(ReadStretches.load, folders):
-            self.reads = np.union1d(self.reads, stored.called[stored.on_target])
+            placed.append(stored.called[stored.on_target])
             self.strand_length = stored.strand_length
             masks.append(stored.masked)
+        reads = np.sort(np.concatenate(placed))
+        self.reads = np.append(reads[:1], reads[1:][reads[1:] != reads[:-1]])
         self.mask, _ = Spans.untangled(*np.unique(np.concatenate(masks), axis=0).T)
 
     def place(self, table: Integers) -> tuple[Spans, Integers]:
@@ -90,6 +94,7 @@ class _Laid:
 
     def __init__(self, folder: Path, line: _Line) -> None:
         self._folder, self._line, self._stored = folder, line, ReadStretches.load(folder)
+        self.file_bytes = (folder / STRETCHES_FILE).stat().st_size
         placed, rows = line.place(self._stored.stretches)
         # A read can pass a place twice, as round a small circle. Its first pass stands for it.
         self.spans, kept = Spans.untangled(*placed)
@@ -99,7 +104,7 @@ class _Laid:
         self._shifts = self._laid_ends[rows[kept]] - self.spans.ends
 
     @cached_property
-    def _errors(self) -> Integers:
+    def _errors(self) -> NDArray[np.signedinteger]:
         errors, line = load_error_positions(self._folder), self._line
         if np.diff(self._stored.masked).sum() == line.mask.lengths.sum():
             return errors
@@ -109,9 +114,9 @@ class _Laid:
 
     def errors_in(self, inner: Spans) -> Integers:
         shifts = self._shifts[np.searchsorted(self.spans.starts, inner.starts, side="right") - 1]
-        return np.searchsorted(self._errors, inner.ends + shifts) - np.searchsorted(self._errors, inner.starts + shifts)
+        return errors_between(self._errors, inner.starts + shifts, inner.ends + shifts)
 
-    @property
+    @cached_property
     def outline(self) -> tuple[Spans, Spans, Spans]:
         """The stretches, the alignments that they make up with their large gaps, and those gaps."""
         gaps, _ = self._line.place(self._stored.large_gaps)
@@ -128,8 +133,15 @@ class _Laid:
         return FilterEvidence(called, line.by_read(self.spans, errors), line.by_read(self.spans, bases), qualities)
 
 
-# However many samples and basecallers there are, only one pair is in memory.
-_laid = lru_cache(maxsize=2)(_Laid)
+_loaded: dict[tuple[Path, _Line], _Laid] = {}
+
+
+def _laid(folder: Path, line: _Line) -> _Laid:
+    """However many samples and basecallers there are, only those that were used last stay in memory."""
+    laid = _loaded[folder, line] = _loaded.pop((folder, line), None) or _Laid(folder, line)
+    while len(_loaded) > (2 if sum(each.file_bytes for each in _loaded.values()) > _LOADED_BYTES else _MOST_LOADED):
+        del _loaded[next(iter(_loaded))]
+    return laid
 
 
 def _without_ends(spans: Spans) -> Spans:

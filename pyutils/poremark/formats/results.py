@@ -6,6 +6,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -98,12 +99,15 @@ def read_frame(path: Path, columns: Sequence[str] | None = None) -> "pd.DataFram
     """Load one of poremark's tables, or some of its columns. Names stay text, even those like `01` and `NA`."""
     import pandas as pd
 
-    with reading(path, "a table"):
-        text = dict.fromkeys(_TEXT_COLUMNS, str)
-        frame = pd.read_csv(path, sep="\t", usecols=columns, dtype=text, keep_default_na=False, na_values=[""])
-    for column in frame.columns.intersection(_TEXT_COLUMNS):
-        cells = frame[column].fillna("")
-        frame[column] = cells.map(_unguard) if cells.str.startswith("'").any() else cells
+    with reading(path, "a table"), path.open("rb") as file:
+        header = file.readline().decode().rstrip("\r\n").split("\t")
+        # A large report reads thousands of tables, so their cells are looked at only if some may be guarded.
+        has_guards = any(b"'" in block for block in iter(partial(file.read, 1 << 20), b""))
+        text = {column: object for column in header if column in _TEXT_COLUMNS}
+        blanks = {column: [""] for column in header if column not in text}
+        frame = pd.read_csv(path, sep="\t", usecols=columns, dtype=text, keep_default_na=False, na_values=blanks)
+    for column in frame.columns.intersection(_TEXT_COLUMNS) if has_guards else ():
+        frame[column] = frame[column].map(_unguard).astype(object)
     return frame
 
 

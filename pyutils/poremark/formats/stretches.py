@@ -10,6 +10,7 @@ from poremark.support.errors import reading
 
 STRETCHES_FILE = "stretches.npz"
 Integers = NDArray[np.int64]
+_FITS_32_BITS = 2**30
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,16 @@ class ReadStretches:
             return cls(int(stored["strand_length"]), *(stored[field.name] for field in fields(cls)[1:]))
 
 
-def load_error_positions(folder: Path) -> Integers:
+def load_error_positions(folder: Path) -> NDArray[np.signedinteger]:
     """The position of every error, counted along all the stretches laid end to end. This is the bulk of the file."""
     with reading(folder / STRETCHES_FILE, "arrays"), np.load(folder / STRETCHES_FILE) as stored:
-        return np.cumsum(stored["error_steps"], dtype=np.int64)
+        is_short = np.diff(stored["stretches"][:, 1:]).sum() < _FITS_32_BITS
+        steps = stored["error_steps"].astype(np.int32 if is_short else np.int64)
+    return np.cumsum(steps, dtype=steps.dtype, out=steps)
+
+
+def errors_between(errors: NDArray[np.signedinteger], starts: Integers, ends: Integers) -> Integers:
+    """How many of those positions lie in each range."""
+    # Searching for wider numbers would copy all the errors.
+    before, through = (np.searchsorted(errors, edges.astype(errors.dtype)) for edges in (starts, ends))
+    return through - before

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from poremark.formats.stretches import STRETCHES_FILE, Integers, ReadStretches, load_error_positions
+from poremark.formats.stretches import STRETCHES_FILE, Integers, ReadStretches, errors_between, load_error_positions
 from poremark.formats.summaries import ReadScores
 
 # An aligner can put one mistake in a read this far to either side.
@@ -32,7 +32,7 @@ def strand_reads(
     return wrong[place].reshape(2, -1), depth[place].reshape(2, -1)
 
 
-def _count(sites: Integers, starts: Integers, ends: Integers, errors: Integers) -> tuple[Integers, Integers]:
+def _count(sites: Integers, starts: Integers, ends: Integers, errors: np.ndarray) -> tuple[Integers, Integers]:
     """`errors` are positions along all the stretches, laid end to end."""
     first = np.searchsorted(sites, starts)
     covered = np.searchsorted(sites, ends) - first
@@ -41,5 +41,5 @@ def _count(sites: Integers, starts: Integers, ends: Integers, errors: Integers) 
     shift = (np.cumsum(ends - starts) - ends)[stretch]
     left = np.maximum(sites[site] - REACH, starts[stretch]) + shift
     right = np.minimum(sites[site] + REACH + 1, ends[stretch]) + shift
-    wrong = np.searchsorted(errors, right) > np.searchsorted(errors, left)
+    wrong = errors_between(errors, left, right) > 0
     return np.bincount(site[wrong], minlength=len(sites)), np.bincount(site, minlength=len(sites))

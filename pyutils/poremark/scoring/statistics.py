@@ -54,11 +54,13 @@ def median(values: Values, tail: float = TAIL) -> Estimate:
     count = len(values)
     if not count:
         return Estimate(math.nan)
-    outside, ordered = _values_outside(count, tail), np.sort(values)
-    centre = float(ordered[(count - 1) // 2] + ordered[count // 2]) / 2
-    return (
-        Estimate(centre, float(ordered[outside - 1]), float(ordered[count - outside])) if outside else Estimate(centre)
-    )
+    outside = _values_outside(count, tail)
+    # Only the values from one end of the interval to the other need to be in order.
+    skipped = max(0, outside - 1)
+    kept = count - 2 * skipped
+    middle = np.sort(np.partition(np.partition(values, skipped)[skipped:], kept - 1)[:kept])
+    centre = float(middle[(kept - 1) // 2] + middle[kept // 2]) / 2
+    return Estimate(centre, float(middle[0]), float(middle[-1])) if outside else Estimate(centre)
 
 
 @lru_cache
