@@ -79,7 +79,7 @@ def count_genes(genome: str, genes: Genes, edits: Edits) -> tuple[int, int]:
     return len(changed), sum(len(allele) % 3 > 0 or "*" in Seq(allele).translate()[:-1] for allele in changed)
 
 
-def write_study(folder: Path, random: Random) -> dict[tuple[str, str], tuple[int, int, int]]:
+def write_study(folder: Path, random: Random, with_reads: bool) -> dict[tuple[str, str], tuple[int, int, int]]:
     """Gives each assembly's errors, changed genes and broken genes."""
     references = [
         write_reference(folder, "ecoli_K12_MG1655", ".gbk"),
@@ -102,16 +102,16 @@ def write_study(folder: Path, random: Random) -> dict[tuple[str, str], tuple[int
             assembly.write_text(
                 f"S\t1\t{reverse_complement(contig) if random.integers(2) else contig}\nL\t1\t+\t1\t+\t0M\n"
             )
-            calls.append(f"{name},{caller},{reads},{assembly},{HOURS[caller]},RTX 4090")
+            calls.append(f"{name},{caller},{reads if with_reads else ''},{assembly},{HOURS[caller]},RTX 4090")
             planted[name, caller] = (len(edits), *count_genes(genome, genes, edits))
     (folder / "samples.csv").write_text("\n".join(samples))
     (folder / "calls.csv").write_text("\n".join(calls))
     return planted
 
 
-def check_study(folder: Path, seed: int) -> bool:
+def check_study(folder: Path, seed: int, with_reads: bool) -> bool:
     folder.mkdir(parents=True)
-    planted = write_study(folder, np.random.default_rng(seed))
+    planted = write_study(folder, np.random.default_rng(seed), with_reads)
     options = ["--input", "samples.csv", "--calls", "calls.csv", "--consensus", "none"]
     subprocess.run(["nextflow", "run", Path(__file__).parents[1], *options], cwd=folder, check=True)
     columns = ("consensus_errors", "changed_genes", "broken_genes")
@@ -145,6 +145,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="A new folder for the study and its results.")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--without-reads", action="store_true", help="Give the pipeline only the assemblies.")
     arguments = parser.parse_args()
     print_coverage(arguments.seed)
-    sys.exit(not check_study(arguments.folder.absolute(), arguments.seed))
+    sys.exit(not check_study(arguments.folder.absolute(), arguments.seed, not arguments.without_reads))

@@ -18,7 +18,7 @@ SAMPLE = '</script><img src=x onerror="window.hacked=1">'
 FORMULA, MARKUP, NUMERIC = "=1+1", '<a href="x">%{x}</a>', "01"
 # `test_study.py` draws these.
 NEEDING_A_STUDY = {"pooled-assemblies", "pooled-reads", "assembly-matrix", "against-the-rest", "given", "hours"}
-NEEDING_A_STUDY |= {"changed-gene-counts", "broken-gene-counts", "repeat-distance", "changed-genes"}
+NEEDING_A_STUDY |= {"changed-gene-counts", "broken-gene-counts", "repeat-distance", "changed-genes", "gene-matrix"}
 
 
 @pytest.fixture(scope="module")

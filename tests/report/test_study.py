@@ -127,7 +127,12 @@ def test_cost_is_from_the_stated_hours(study):
 
 def test_a_lost_plasmid_fragments_and_foreign_sequence_are_reported(study):
     out, planted = study
-    assert findings(out)["Completeness"]["sentences"] == ["hac loses pKPC (3 kb) in iso3."]
+    assert findings(out)["Completeness"]["sentences"] == [
+        "hac loses pKPC (3 kb) in iso3.",
+        "hac leaves a replicon in pieces in iso3.",
+        "hac has extra sequence in iso3.",
+    ]
+    assert "Large gaps and stray sequence take up 2 kb with hac" in str(findings(out)["Assemblies"])
     (faults,) = findings(out, "iso3")["Completeness"]["sentences"]
     assert all(fault in faults for fault in ("lacks pKPC (3 kb)", "1 replicon in 2 pieces", "adds 2 kb"))
     assert "Completeness" not in findings(out, "iso4")
@@ -159,6 +164,8 @@ def test_the_page_draws_the_study_and_a_bar_leads_to_its_genes(study, open_repor
     for figure in ("pooled-assemblies", "pooled-reads", "given", "hours", "broken-gene-counts", "repeat-distance"):
         assert page.locator(f"#figure-{figure}").locator(".point, tbody tr").count()
     assert page.locator("#figure-assembly-matrix .heatmap-label").count() == 2 * len(ISOLATES)
+    cells = page.locator("#figure-gene-matrix .heatmap-label").all_text_contents()
+    assert sorted(map(int, cells)) == sorted(map(len, planted.values()))
     page.locator("#figure-changed-gene-counts .point").first.click(force=True)
     page.wait_for_selector("#figure-changed-genes .chip")
     assert page.locator("#figure-changed-genes tbody tr").count() == len(planted["iso1", "hac"])

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 
 import pytest
@@ -114,6 +115,9 @@ def test_a_sample_is_named_whichever_rival_wins_it(lab):
     lab.add("odd", sup="few", hac="some", fast="none")
     assert lab.report().endswith("than hac over 21 samples, and is better in every one")
     assert "In odd, fast makes fewer errors than sup: 0 against 2, which may be" in lab.cards("Assemblies")[0]["text"]
+    # The overall ranking counts every basecaller's loci: "few" changes 2 of the 12, "some" 9 and "many" all.
+    totals = re.findall(r"<span>(\d+)</span><small>of 252<", (lab.folder / "report.html").read_text())
+    assert totals == ["42", "189", "240"]
 
 
 @pytest.mark.parametrize(

@@ -271,7 +271,7 @@ def test_polishing_and_suspect_truth(cases):
     (site,) = rows(cases, "tables/suspect_truth.tsv", sample="suspect")
     assert (site["contig"], site["position"], site["evidence"]) == ("'=chr<b>1", "20501", "stronger")
     assert {row["evidence"] for row in rows(cases, "tables/suspect_truth.tsv", sample="win")} == {"weak"}
-    assert "Suspect truth" in str(cases.findings("suspect")["Assemblies"]["cautions"])
+    assert "the reference may be wrong" in str(cases.findings("suspect")["Assemblies"]["cautions"])
     assert "another strain" in str(cases.findings("strain")["Assemblies"]["cautions"])
     assert "Thin depth: 7.5×" in str(cases.findings("tie")["Assemblies"]["cautions"])
 

@@ -11,6 +11,8 @@ Format = Literal[
     "text", "prose", "words", "path", "sequence", "flag", "date", "number", "count", "amount",
     "times", "q", "percent", "share", "identity", "scaled",
 ]  # fmt: skip
+# A heat map with more columns than this is wide.
+FITTING_HALF_A_ROW = 5
 
 
 @dataclass(frozen=True)

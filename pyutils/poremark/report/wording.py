@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
+from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.pairs import Outcome, Pair
 from poremark.comparison.pooled import PooledComparison
 from poremark.scoring.statistics import Estimate
@@ -17,7 +18,7 @@ CLASS_NAMES = {
     "substitution": "substitution",
 }
 HEADLINE_TITLES = {"errors": "Read accuracy", "median": "Median read identity", "mean": "Mean read accuracy"}
-ABSENT = "–"
+ABSENT, AS_MANY = "–", "as many"
 _LISTED = 4
 _PLURALS = {"locus": "loci"}
 # An interval that reaches from fewer errors to this many more tells a reader nothing.
@@ -55,8 +56,12 @@ def number(count: int) -> str:
     return f"{count:,}" if count else "none"
 
 
+def plural(noun: str) -> str:
+    return _PLURALS.get(noun, noun + "s")
+
+
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun if count == 1 else _PLURALS.get(noun, noun + 's')}"
+    return f"{count:,} {noun if count == 1 else plural(noun)}"
 
 
 def listed(names: Sequence[str], limit: int = _LISTED) -> str:
@@ -136,9 +141,16 @@ def pooled_lead(pooled: PooledComparison, errors: str) -> str:
     return f"{lead} over {samples}, and is better in {better}"
 
 
+def large_gaps(pair: Pair) -> list[str]:
+    """What two assemblies have in large gaps, if anything."""
+    sizes = zip((pair.first, pair.second), pair.large_gap_bases, strict=True)
+    gaps = listed([f"{bases(count)} with {name}" for name, count in sizes if count])
+    return [f"Large gaps and stray sequence take up {gaps}. Each gap counts as {LARGE_GAP} errors."] * bool(gaps)
+
+
 def yield_change(pair: Pair) -> str:
     """Such as "2% fewer" or "as many"."""
-    return "as many" if abs(pair.more_bases) < _UNNOTICED_YIELD else _change(-pair.more_bases, 0)
+    return AS_MANY if abs(pair.more_bases) < _UNNOTICED_YIELD else _change(-pair.more_bases, 0)
 
 
 def errors_and_yield(pair: Pair, rival: str = "") -> str:

@@ -296,8 +296,7 @@ def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
     if pair.open_errors:
         bases = counted(pair.open_errors, "more base")
         yield f"They may differ in {bases} where either could be wrong, and the verdict allows for both."
-    if gaps := [f"{wording.bases(n)} with {name}" for name, n in zip(names, pair.large_gap_bases, strict=True) if n]:
-        yield f"Large gaps and stray sequence take up {listed(gaps)}. Each gap counts as {LARGE_GAP} errors."
+    yield from wording.large_gaps(pair)
     if (lacking := abs(pair.delivered[0] - pair.delivered[1])) >= _NOTABLE_BASES:
         yield f"{names[pair.more_bases > 0]} covers {wording.bases(lacking)} less of the reference."
 

@@ -10,13 +10,13 @@ from poremark.formats.summaries import AssemblyScores, GivenAssemblyScores
 from poremark.report import wording
 from poremark.report.citations import Citations
 from poremark.report.figures import Figure, Listing, Measure
-from poremark.report.findings import ASSEMBLIES, BAD, Finding
+from poremark.report.findings import ASSEMBLIES, BAD, NEUTRAL, Finding
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.section import Section, Tables
 from poremark.report.study import fields_of, row_of
 from poremark.report.wording import counted, every, listed
 
-_TOPIC = "Completeness"
+_TOPIC, _NONE_LOST = "Completeness", "No replicon is lost"
 # Less than this is an overlap at the ends of a circle, or a few stray reads.
 _NOTABLE_EXTRA = 1000
 _DESCRIBED = 4
@@ -60,25 +60,24 @@ class Completeness(Section):
         if losing := [scores.basecaller for scores in deciding if _lost(scores)]:
             yield Finding(_TOPIC, f"Replicons are lost with {listed(losing, 3)}", sentences, tone=BAD)
         else:
-            yield Finding(_TOPIC, "No replicon is lost", sentences)
+            yield Finding(_TOPIC, _NONE_LOST, sentences)
 
     def study_findings(self) -> Iterator[Finding]:
-        losses: dict[str, dict[str, list[str]]] = {}
-        for sample in self.study.samples.values():
-            for scores in _deciding(sample):
-                if lost := _lost(scores):
-                    losses.setdefault(scores.basecaller, {})[sample.name] = lost
-        if not (losses and self.study.pooled(ASSEMBLIES)):
+        by_basecaller: dict[str, list[AssemblyScores]] = {}
+        for scores in (scores for sample in self.study.samples.values() for scores in _deciding(sample)):
+            if any(_faults(scores)):
+                by_basecaller.setdefault(scores.basecaller, []).append(scores)
+        if not (by_basecaller and self.study.pooled(ASSEMBLIES)):
             return
-        sentences = [
-            f"{name} loses {listed([f'{listed(lost, 2)} in {sample}' for sample, lost in own.items()])}."
-            for name, own in losses.items()
-        ]
-        if len(sentences) > _DESCRIBED:
-            sentences[_DESCRIBED:] = [f"Others are lost with {listed(list(losses)[_DESCRIBED:])}."]
-        affected = [name for name in self.study.samples if any(name in own for own in losses.values())]
-        headline = f"A replicon is lost in {counted(len(affected), 'sample')}"
-        yield Finding(_TOPIC, headline, sentences, tone=BAD, samples=affected)
+        faulty = sorted(by_basecaller.values(), key=lambda own: not any(map(_lost, own)))
+        sentences = [sentence for own in faulty[:_DESCRIBED] for sentence in _faults_by_sample(own)]
+        if others := [own[0].basecaller for own in faulty[_DESCRIBED:]]:
+            sentences.append(f"There are also such faults with {listed(others)}.")
+        losing = {scores.sample for own in faulty for scores in own if _lost(scores)}
+        headline = f"A replicon is lost in {counted(len(losing), 'sample')}" if losing else _NONE_LOST
+        affected = {scores.sample for own in faulty for scores in own}
+        samples = [name for name in self.study.samples if name in affected]
+        yield Finding(_TOPIC, headline, sentences, tone=BAD if losing else NEUTRAL, samples=samples)
 
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
         stated = [(scores, scores.completeness) for scores in _deciding(sample) if scores.completeness]
@@ -124,6 +123,17 @@ def _lost(scores: AssemblyScores) -> list[str]:
 
 def _extra(scores: AssemblyScores) -> int:
     return scores.unaligned_bases + (scores.extra_copy_bases or 0)
+
+
+def _faults_by_sample(assemblies: list[AssemblyScores]) -> Iterator[str]:
+    """Of one basecaller."""
+    name = assemblies[0].basecaller
+    if losses := [f"{listed(lost, 2)} in {scores.sample}" for scores in assemblies if (lost := _lost(scores))]:
+        yield f"{name} loses {listed(losses)}."
+    if split := [s.sample for s in assemblies if s.completeness and s.completeness.fragmented_replicons]:
+        yield f"{name} leaves a replicon in pieces in {listed(split)}."
+    if extra := [s.sample for s in assemblies if max(s.unaligned_bases, s.extra_copy_bases or 0) >= _NOTABLE_EXTRA]:
+        yield f"{name} has extra sequence in {listed(extra)}."
 
 
 def _faults(scores: AssemblyScores) -> Iterator[str]:

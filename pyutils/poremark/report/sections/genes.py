@@ -13,12 +13,12 @@ from poremark.formats.results import Summary
 from poremark.formats.summaries import AssemblyScores
 from poremark.report.citations import Citations
 from poremark.report.error_sites import rows_for_each
-from poremark.report.figures import Bars, Figure, Link, Listing, Measure
+from poremark.report.figures import FITTING_HALF_A_ROW, Bars, Figure, Link, Listing, Matrix, Measure
 from poremark.report.findings import ASSEMBLIES, Finding
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.section import Section, Tables
 from poremark.report.study import Study, joined, row_of
-from poremark.report.wording import counted, every, listed, number
+from poremark.report.wording import counted, every, listed, number, plural
 
 GENES = "Genes"
 _LISTED_GENES = 12_000
@@ -43,10 +43,21 @@ class Genes(Section):
         most = _most_rows(counted_in)
         cut = any(genes.changed + genes.missing > most for _, genes in counted_in)
         return [
+            Matrix(
+                id="gene-matrix",
+                title="Changed genes in every sample",
+                guide="Genes with any error, in the assemblies that decide each sample's verdict. Darker is worse.",
+                table="gene_counts",
+                overall=True,
+                wide=len(self.study.samples) > FITTING_HALF_A_ROW,
+                needs="sample",
+                columns="sample",
+                value=Measure("changed_genes", "Changed genes", "count"),
+            ),
             Bars(
                 id="changed-gene-counts",
                 title="Changed genes",
-                guide="Genes with any error. In a cgMLST scheme, each would be a wrong allele.",
+                guide="Genes with any error. In a cgMLST scheme, each could be a wrong allele.",
                 table="gene_counts",
                 x=Measure("changed_genes", "Changed genes", "count"),
                 link=link,
@@ -62,8 +73,8 @@ class Genes(Section):
             Listing(
                 id="repeat-distance",
                 title="How far apart two runs of one isolate would be",
-                guide="The true distance is zero. These are upper bounds: errors that both runs make bring "
-                "them closer.",
+                guide="The true distance is zero. This is twice what one assembly gets wrong, and errors that both "
+                "runs make would bring them closer.",
                 table="gene_counts",
                 wide=True,
                 columns=[
@@ -72,15 +83,15 @@ class Genes(Section):
                     Measure("genes_from", "Genes from"),
                     Measure("genes", "Genes checked", "count"),
                     Measure("missing_genes", "Genes not covered", "count"),
-                    Measure("false_snp_distance", "False SNPs", "count"),
-                    Measure("false_allele_distance", "False allele differences", "count"),
+                    Measure("false_snp_distance", "SNPs apart", "count"),
+                    Measure("false_allele_distance", "Alleles apart", "count"),
                 ],
             ),
             Listing(
                 id="changed-genes",
                 title="The genes that are changed",
                 guide="Broken genes come first, and then those that lost their start codon. An error is written as its "
-                "position, the true bases and the called ones."
+                "position, the true bases and the called ones. The motifs CpG, CHG and CHH often match by chance."
                 + f" Up to {most:,} of each assembly are here; its genes.tsv, beside errors.tsv, has all."
                 * cut,
                 table="listed_genes",
@@ -142,12 +153,21 @@ class Genes(Section):
     def columns(self, sample: SampleComparison) -> Iterator[Column]:
         genes = {name: scores.genes for name, scores in sample.assemblies.results.items() if scores.genes}
         note = "Genes are counted in the plain consensus." * sample.judged_plain
-        plural = "loci" if any(_noun(own) == "locus" for own in genes.values()) else "genes"
+        nouns = plural(max(map(_noun, genes.values()), default="gene"))
         changed = {name: Cell.count(own.changed, f"of {own.scored:,}") for name, own in genes.items()}
-        yield Column(f"Changed {plural}", changed, note, topic=ASSEMBLIES)
-        yield Column(
-            f"Broken {plural}", {name: Cell.count(own.broken) for name, own in genes.items()}, topic=ASSEMBLIES
-        )
+        yield Column(f"Changed {nouns}", changed, note, topic=ASSEMBLIES)
+        yield Column(f"Broken {nouns}", {name: Cell.count(own.broken) for name, own in genes.items()}, topic=ASSEMBLIES)
+
+    def study_columns(self) -> Iterator[Column]:
+        for pooled in self.study.pooled(ASSEMBLIES)[:1]:
+            by_noun: dict[str, list[dict[str, GeneCounts]]] = {}
+            for sample in pooled.samples:
+                results = self.study.samples[sample].assemblies.results
+                own = {name: genes for name in pooled.basecallers if name in results and (genes := results[name].genes)}
+                if len(own) == len(pooled.basecallers):
+                    by_noun.setdefault(_noun(own[pooled.basecallers[0]]), []).append(own)
+            for noun, samples in by_noun.items():
+                yield from _totals(samples, noun)
 
     def methods(self, cite: Citations) -> Iterator[str]:
         if not (sets := [genes for _, genes in _with_genes(self.study)]):
@@ -215,11 +235,26 @@ def _pooled(pair: GenePair, assemblies: Sequence[tuple[AssemblyScores, AssemblyS
     return finding
 
 
+def _totals(samples: Sequence[dict[str, GeneCounts]], noun: str) -> Iterator[Column]:
+    """Over samples that each have every basecaller's counts."""
+    own = {name: [sample[name] for sample in samples] for name in samples[0]}
+    note = f"Counts of {plural(noun)} are totals over the {counted(len(samples), 'sample')} in which all have them."
+    changed = {
+        name: Cell.count(sum(genes.changed for genes in each), f"of {sum(genes.scored for genes in each):,}")
+        for name, each in own.items()
+    }
+    broken = {name: Cell.count(sum(genes.broken for genes in each)) for name, each in own.items()}
+    yield Column(f"Changed {plural(noun)}", changed, note)
+    yield Column(f"Broken {plural(noun)}", broken)
+
+
 def _apart(assemblies: Sequence[AssemblyScores]) -> str:
     """The median over the samples."""
     distances = list(map(RepeatDistance.of, assemblies))
     snps, alleles = median_high(own.snps for own in distances), median_high(own.alleles or 0 for own in distances)
-    return f"up to {counted(snps, 'SNP')} and {counted(alleles, 'allele')}"
+    if snps and alleles:
+        return f"up to {counted(snps, 'SNP')} and {counted(alleles, 'allele')}"
+    return f"{'up to ' * bool(snps)}{_some(snps, 'SNP')} and {'up to ' * bool(alleles)}{_some(alleles, 'allele')}"
 
 
 def _count_row(scores: AssemblyScores, genes: GeneCounts) -> Summary:

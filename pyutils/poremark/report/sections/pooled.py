@@ -13,7 +13,7 @@ from poremark.comparison.pooled import PooledComparison
 from poremark.formats.results import Summary
 from poremark.report import wording
 from poremark.report.citations import Citations
-from poremark.report.figures import Dots, Figure, Listing, Matrix, Measure
+from poremark.report.figures import FITTING_HALF_A_ROW, Dots, Figure, Listing, Matrix, Measure
 from poremark.report.findings import ASSEMBLIES, ERRORS_OF, READS, Finding, among_many, cautions_by_sample, decision
 from poremark.report.leaderboard import Cell, Column
 from poremark.report.missing_results import missing_results
@@ -22,7 +22,7 @@ from poremark.report.section import Section, Tables
 from poremark.report.study import Study
 from poremark.report.wording import HEADLINE_TITLES, counted, listed
 
-_DISSENTS_EXPLAINED, _DISSENT_GROUPS, _FITTING_HALF_A_ROW = 3, 3, 5
+_DISSENTS_EXPLAINED, _DISSENT_GROUPS = 3, 3
 _UNSURE = {
     Outcome.UNDECIDED: ", which may be chance",
     Outcome.EQUIVALENT: ", which is too little to matter",
@@ -84,7 +84,7 @@ class Pooled(Section):
                 guide="Small errors per Mb, in the assemblies that decide each sample's verdict. Darker is worse.",
                 table="assembly_errors_by_sample",
                 overall=True,
-                wide=len(self.study.samples) > _FITTING_HALF_A_ROW,
+                wide=len(self.study.samples) > FITTING_HALF_A_ROW,
                 needs="sample",
                 columns="sample",
                 value=Measure("errors_per_mb", "Small errors per Mb", "count"),
@@ -96,7 +96,7 @@ class Pooled(Section):
                 guide="Within a sample, darker is better.",
                 table="read_accuracy",
                 overall=True,
-                wide=len(self.study.samples) > _FITTING_HALF_A_ROW,
+                wide=len(self.study.samples) > FITTING_HALF_A_ROW,
                 needs="sample",
                 columns="sample",
                 value=Measure("identity", f"{headline}, within the sample", "identity"),
@@ -182,10 +182,12 @@ def _sentences(study: Study, topic: str, pooled: PooledComparison) -> Iterator[s
     yield wording.pooled_lead(pooled, ERRORS_OF[topic]) + "."
     if topic == ASSEMBLIES and pair.units:
         yield _totals(study, pooled, pair)
+        yield from wording.large_gaps(pair)
     elif pair.units and pooled.disputed:
         yield f"Over all of them, {pair.first} makes {wording.errors_and_yield(pair, pair.second)}."
     elif pair.units:
-        yield f"It delivers {wording.yield_change(pair)} bases."
+        change = wording.yield_change(pair)
+        yield f"It delivers {change} bases {'as' if change == wording.AS_MANY else 'than'} {pair.second}."
     if pair.outcome == Outcome.BETTER and not pair.fewer_errors.sign and not pair.won_on_yield:
         yield "The samples agree on which is better, but not on how large the gain usually is."
     yield from among_many(pooled.ranking)

@@ -175,8 +175,8 @@ class Reads(Section):
             f"{READ_PRESET}). Read identity follows Wick et al.{cite('wick')}: "
             "matches over alignment columns, averaged over the "
             "aligned bases of a read, and zero for a read that was missing, empty or less than half aligned. Mean "
-            f"accuracy, after Ferguson et al.{cite('ferguson')}, is the mean over reads with an alignment of "
-            "matches over the columns of the primary alignment."
+            f"accuracy follows Ferguson et al.{cite('ferguson')}: matches over the columns of each read's primary "
+            "alignment, averaged over the reads that align."
         )
         if any(scores.reads_added_as_missing for scores in call_sets):
             yield "Call sets that lacked some reads were evaluated over the union of the sample's reads."

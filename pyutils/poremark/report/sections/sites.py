@@ -68,7 +68,8 @@ class Sites(Section):
                 title="The errors, one by one",
                 guide="The wrong base is in capitals. The last columns count the reads of each strand that "
                 "have an error "
-                f"within {REACH} bases; errors on one strand alone often mean a methylated base."
+                f"within {REACH} bases; errors on one strand alone often mean a methylated base. The motifs CpG, "
+                "CHG and CHH often match by chance."
                 + f" Up to {most:,} errors of each assembly are here, spread evenly over the genome."
                 * cut,
                 table="listed_errors",

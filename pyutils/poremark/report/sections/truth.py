@@ -155,6 +155,6 @@ def _about_truth(leader: AssemblyScores, has_rivals: bool, suspects: pd.DataFram
         )
     elif len(suspects) and (stronger := int((suspects["evidence"] != "weak").sum())):
         yield (
-            f"Suspect truth: every basecaller shares {counted(stronger, 'error')} outside homopolymers and Dcm sites, "
-            "where the reference may be wrong."
+            f"Every basecaller shares {counted(stronger, 'error')} outside homopolymers and Dcm sites, "
+            "so the reference may be wrong there."
         )
