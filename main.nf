@@ -6,14 +6,14 @@
 include { PLAN } from './modules/plan'
 include { ESTIMATE } from './modules/estimate'
 include { TRUTH } from './modules/truth'
-include { FIRST_TRUTH; LAST_TRUTH } from './modules/truth/from_calls'
+include { FIRST_TRUTH; LAST_TRUTH; RESETTLE; RESETTLE as RESETTLE_AGAIN } from './modules/truth/from_calls'
 include { MODELS } from './modules/models'
 include { GIVEN } from './modules/given'
 include { STATED_BARCODES; DRAW; DRAW_CALLS } from './modules/draw'
-include { SEARCH_ENDS; SEARCH_ENDS as SEARCH_MORE_ENDS; FIRST_PASS; CALL } from './modules/call'
+include { SEARCH_ENDS; SEARCH_ENDS as SEARCH_MORE_ENDS; FIRST_PASS; CALL; RECALL; RECALL as RECALL_AGAIN } from './modules/call'
 include { DEMULTIPLEX } from './modules/demultiplex'
 include { SELECT } from './modules/select'
-include { TRAIN } from './modules/train'
+include { TRAIN; RETRAIN; RETRAIN as RETRAIN_AGAIN; LAST_ROUND; asBasecallers } from './modules/train'
 include { SCORE_READS } from './modules/score_reads'
 include { CONSENSUS } from './modules/consensus'
 include { POLISH } from './modules/polish'
@@ -39,7 +39,15 @@ workflow {
     SELECT(plan, draws, DRAW_CALLS.out.samples, FIRST_TRUTH.out.truths)
 
     TRAIN(plan, SELECT.out.samples, MODELS.out.basecallers)
-    CALL(plan, SELECT.out.samples, MODELS.out.basecallers.mix(TRAIN.out.basecallers))
+    trained = TRAIN.out.trained
+    // Nextflow has no loops, so the rounds are written out. Other runs are spared their processes.
+    if ("${params.train_rounds ?: 1}" != '1') {
+        RETRAIN(RESETTLE(plan, RECALL(TRAIN.out.next_round)), TRAIN.out.common)
+        RETRAIN_AGAIN(RESETTLE_AGAIN(plan, RECALL_AGAIN(RETRAIN.out.next_round)), TRAIN.out.common)
+        trained = LAST_ROUND(trained.mix(RETRAIN.out.trained, RETRAIN_AGAIN.out.trained))
+    }
+
+    CALL(plan, SELECT.out.samples, MODELS.out.basecallers.mix(asBasecallers(trained, TRAIN.out.common)))
     calls = CALL.out.calls
     LAST_TRUTH(plan, SELECT.out.samples, calls)
     samples = LAST_TRUTH.out.samples
@@ -52,7 +60,7 @@ workflow {
     REPORT(
         plan,
         SCORE_READS.out.results.mix(SCORE_ASSEMBLIES.out.results),
-        TRUTH.out.results.mix(FIRST_TRUTH.out.results, LAST_TRUTH.out.results, DRAW.out.results, DEMULTIPLEX.out.results, SELECT.out.results, TRAIN.out.results, CONSENSUS.out.results, POLISH.out.results),
+        TRUTH.out.results.mix(FIRST_TRUTH.out.results, LAST_TRUTH.out.results, DRAW.out.results, DEMULTIPLEX.out.results, SELECT.out.results, trained, CONSENSUS.out.results, POLISH.out.results),
         SELECT.out.refusals.mix(TRAIN.out.refusals),
     )
 }

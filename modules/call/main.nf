@@ -97,6 +97,19 @@ workflow CALL {
     calls // [meta, files or folders of calls, speed records]
 }
 
+// A trained model calls its own training reads, for another round of training.
+workflow RECALL {
+    take:
+    jobs // `next_round` from TRAIN or RETRAIN
+
+    main:
+    BASECALL(jobs.map { meta, caller, folder, found -> [meta, caller, folder.resolve('model'), found.train] })
+    recalled = jobs.join(BASECALL.out).map { meta, _caller, folder, found, calls, _speeds -> [meta, folder, found, calls] }
+
+    emit:
+    recalled // [meta, the model's folder, the sample's files, calls]
+}
+
 // A model fine-tuned in this run has seen all that its parent saw.
 def isTested(caller, found) {
     return !found.untested.any { name, _cause -> name in [caller.name, caller.parent] }

@@ -6,7 +6,6 @@ include { EXCLUDE_TESTED } from './exclude_tested'
 include { FIT } from './fit'
 include { KEEP_ROUND } from './keep_round'
 include { PLAN_TRAINING } from './plan_training'
-include { NEXT_ROUND as ROUND_2; NEXT_ROUND as ROUND_3 } from './rounds'
 
 // Trains a model for each group of samples, keeping clear of every sample's test reads and test stretches.
 workflow TRAIN {
@@ -43,38 +42,103 @@ workflow TRAIN {
     checkpoints = training.map { p -> checkpointFolder(p.settings) }
     FIT(groups.ready, parent.map { _meta, caller, model, p -> p.training.parent ? [caller.model, model] : ['', []] }, checkpoints)
     trained = FIT.out.map { meta, paths -> [meta, paths[0].parent] }
+    refusals = groups.refused
 
-    // Nextflow has no loops, so the rounds are written out. Other runs are spared their processes.
-    if ("${params.train_rounds ?: 1}" != '1') {
-        members = groups.ready.combine(decided).combine(chunked).combine(trainable.toList().map { all -> [all] }).collect(flat: false).map { rows ->
+    common = groups.ready.combine(decided).combine(chunked).combine(trainable.toList().map { all -> [all] }).collect(flat: false)
+        .map { rows ->
             rows.collectEntries { meta, options, _chunks, _earlier, jobs, chunks, all ->
                 def ids = jobs.relabelled[meta.basecaller] ?: []
                 [meta.basecaller, [options: options, relabelled: all.findAll { found -> found.meta.sample in ids }, fixed: chunksOf(jobs.groups[meta.basecaller] - ids, chunks)]]
             }
         }
-        first = trained.filter { meta, _folder -> meta.round }
-        second = ROUND_2(plan, first, members, parent, shared_reads, checkpoints)
-        third = ROUND_3(plan, second, members, parent, shared_reads, checkpoints)
-        KEEP_ROUND(
-            first.mix(second, third).map { meta, folder -> [meta.subMap('basecaller', 'basecaller_name'), [(meta.round): folder]] }.groupTuple().map { meta, rounds ->
-                [meta, rounds.collectEntries().max { entry -> entry.key }.value]
-            }
-        )
-        trained = trained.filter { meta, _folder -> !meta.round }.mix(KEEP_ROUND.out.map { meta, paths -> [meta, paths[0].parent] })
-    }
-
-    // A trained model runs with its parent's arguments, so that nothing but the weights differs. One that
-    // validated no better than its parent has no model folder, and so appears only in the results.
-    basecallers = trained.filter { _meta, folder -> folder.resolve('model').exists() }.combine(parent).map { meta, folder, _parent, caller, _parent_model, p ->
-        [meta + [trained: true], caller + [id: meta.basecaller, name: meta.basecaller_name, parent: p.training.parent], folder.resolve('model')]
-    }
-    refusals = groups.refused
-    results = trained
+        .combine(parent)
+        .combine(shared_reads)
+        .combine(checkpoints)
+        .map { by_model, _meta, caller, model, p, shared, kept_in -> [groups: by_model, caller: caller, model: model, plan: p, shared_reads: shared, checkpoints: kept_in] }
+        .collect(flat: false)
+        .map { all -> all[0] }
+    next_round = nextRound(trained, common)
 
     emit:
-    basecallers // as from MODELS
+    trained // [meta, folder from poremark-train]. `meta` has a `round` if more rounds may follow.
     refusals // [meta, stage, cause]
-    results // [meta, folder]
+    next_round // [meta, the parent, folder, the sample's files] for each sample that a model which gained is to call
+    common // a value: what every round needs
+}
+
+// One more round: the parent is trained again, with labels from a truth that the last round's calls have helped to build.
+workflow RETRAIN {
+    take:
+    relabelled // from RESETTLE
+    common // from TRAIN
+
+    main:
+    CHUNKS(
+        relabelled.flatMap { meta, _folder, found -> chunkJobs(found + [meta: meta]) },
+        common.map { c -> [c.caller.model, c.model] },
+        common.map { c -> c.shared_reads },
+        common.map { c -> c.plan.options.chunks },
+    )
+    chunked = gatherParts(CHUNKS.out).map { meta, folders -> [meta.subMap('basecaller', 'basecaller_name', 'round'), folders] }.groupTuple()
+    FIT(
+        relabelled
+            .map { meta, folder, _found -> [meta.subMap('basecaller', 'basecaller_name', 'round'), folder] }
+            .unique { meta, _folder -> meta }
+            .join(chunked)
+            .combine(common)
+            .map { meta, folder, chunks, c -> [meta, folder, chunks, c.groups[meta.basecaller]] }
+            .filter { _meta, _folder, chunks, group -> chunks.size() == group.relabelled.size() }
+            .map { meta, folder, chunks, group -> [meta, group.options, (group.fixed + chunks.flatten()).sort { one -> one.name }, folder] },
+        common.map { c -> c.plan.training.parent ? [c.caller.model, c.model] : ['', []] },
+        common.map { c -> c.checkpoints },
+    )
+    trained = FIT.out.map { meta, paths -> [meta, paths[0].parent] }
+    next_round = nextRound(trained, common)
+
+    emit:
+    trained // as from TRAIN. The folder has the best model so far.
+    next_round // as from TRAIN
+}
+
+// Of each model's rounds, the last one.
+workflow LAST_ROUND {
+    take:
+    rounds // from TRAIN and RETRAIN
+
+    main:
+    KEEP_ROUND(
+        rounds
+            .filter { meta, _folder -> meta.round }
+            .map { meta, folder -> [meta.subMap('basecaller', 'basecaller_name'), [(meta.round): folder]] }
+            .groupTuple()
+            .map { meta, folders -> [meta, folders.collectEntries().max { entry -> entry.key }.value] }
+    )
+    trained = rounds.filter { meta, _folder -> !meta.round }.mix(KEEP_ROUND.out.map { meta, paths -> [meta, paths[0].parent] })
+
+    emit:
+    trained // as from TRAIN
+}
+
+// The trained models, as MODELS gives the others. Each runs with its parent's arguments, so that nothing but the weights
+// differs. One that validated no better than its parent has no model folder, and so appears only in the results.
+def asBasecallers(trained, common) {
+    return trained.filter { _meta, folder -> folder.resolve('model').exists() }.combine(common).map { meta, folder, c ->
+        [meta + [trained: true], c.caller + [id: meta.basecaller, name: meta.basecaller_name, parent: c.plan.training.parent], folder.resolve('model')]
+    }
+}
+
+def nextRound(trained, common) {
+    return trained
+        .combine(common)
+        .filter { meta, folder, c -> meta.round && meta.round < c.plan.training.rounds && hasGained(readJson(folder.resolve('summary.json'))) }
+        .flatMap { meta, folder, c ->
+            def number = meta.round + 1
+            c.groups[meta.basecaller].relabelled.collect { found -> [found.meta + meta + [round: number, stage: "round${number}".toString()], c.caller, folder, found] }
+        }
+}
+
+def hasGained(summary) {
+    return summary.exported && (summary.later_rounds ?: []).every { round -> round.gained }
 }
 
 def chunksOf(ids, chunks) {

@@ -66,6 +66,28 @@ workflow LAST_TRUTH {
     results // [meta, folder]
 }
 
+// Rebuilds the truth from the calls of a trained model and of its parent, for another round of training.
+workflow RESETTLE {
+    take:
+    plan
+    recalled // from RECALL
+
+    main:
+    SETTLE(
+        recalled.combine(plan).map { meta, _folder, found, calls, p ->
+            def sets = firstPass(found, p) + [(meta.basecaller_name): calls]
+            settleInputs(meta + [part: "${meta.sample}.${meta.stage}".toString()], settlingOf(meta, p), sets, found.reference, found.given_mask, [found.excluded])
+        }
+    )
+    truths = SETTLE.out.map { meta, paths -> [meta.findAll { key, _value -> key != 'part' }, [paths].flatten()[0].parent] }
+    relabelled = recalled.join(truths).map { meta, folder, found, _calls, truth ->
+        [meta, folder, replaced(found, truth, [reference: 'reference', mask: 'mask.bed', excluded: "carried/${found.excluded.name}"])]
+    }
+
+    emit:
+    relabelled // [meta, the model's folder, the sample's files with the new truth]
+}
+
 def settlingOf(meta, plan) {
     return plan.samples.find { sample -> sample.id == meta.sample }.settling
 }
