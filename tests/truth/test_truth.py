@@ -183,6 +183,14 @@ def test_a_few_differences_are_masked_in_a_reference_that_stays_trusted(tmp_path
     assert summary(truth)["truth"] == "trusted" and spans(truth / "mask.bed") == [(site, site + 1) for site in sites]
 
 
+@pytest.mark.parametrize("disputed", [0, 15, 100])
+def test_sites_that_the_reads_leave_open_do_not_hide_whose_consensus_a_reference_is(disputed):
+    # Only the second basecaller's consensus has each variant, and the reads settle eight of them as errors.
+    has_variant, settled = np.array([[False], [True]]).repeat(8 + disputed, 1), np.arange(8 + disputed) < 8
+    for in_guide, source in ((has_variant[1], [False, True]), (has_variant[0], [False, False])):
+        assert [reference_check._has_errors_of(has_variant, number, in_guide, settled) for number in (0, 1)] == source
+
+
 def test_useless_calls_leave_a_trusted_reference_for_scoring_to_report_on(tmp_path, random, genome):
     (tmp_path / "damaged.bam").write_text("not a BAM")
     calls = [tmp_path / "damaged.bam", write_fasta(tmp_path / "foreign.fasta", [any_bases(random, 500)])]

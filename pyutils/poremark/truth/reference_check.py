@@ -84,15 +84,15 @@ def _has_errors_of(has_variant: Flags, basecaller: int, in_guide: Flags, settled
     """`has_variant` has a row for each basecaller's consensus.
 
     The reads settle a few sites wrongly, so the errors that the reference shares with the consensus must be a good part
-    both of the sites where it backs that consensus against a rival, and of those where the two differ. Without
-    a rival, they must far outnumber the latter.
+    both of the settled sites where it backs that consensus against a rival, and of all those where the two differ.
+    Without a rival, they must far outnumber the latter.
     """
     own = has_variant[basecaller]
     inherited, differing = own & in_guide & settled, (own != in_guide).sum()
     if len(has_variant) == 1:
         return bool(inherited.sum() >= max(_LEAST_INHERITED, 2 * differing))
     for rival in np.delete(has_variant, basecaller, axis=0):
-        backed = (own == in_guide) & (own != rival)
+        backed = (own == in_guide) & (own != rival) & settled
         if (inherited & backed).sum() >= max(_LEAST_INHERITED, backed.sum() / 3, differing / 2):
             return True
     return False
