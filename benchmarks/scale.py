@@ -175,8 +175,9 @@ def many_samples() -> Rows:
     def measure(count: int) -> Costs:
         rows = "".join(f"s{number},g{number}.fa,run{number}\n" for number in range(count))
         Path("samples.csv").write_text(f"sample,reference,signal\n{rows}")
-        params = {"input": "/lab/samples.csv", "models": "starter", "train": "true"}
-        request = Request(version=__version__, params=params, folder="/lab", addresses={"input": params["input"]})
+        sheet = "/lab/samples.csv"
+        params: dict[str, str | None] = {"input": sheet, "models": "starter", "train": "true"}
+        request = Request(version=__version__, params=params, folder="/lab", addresses={"input": sheet})
         Path("request.json").write_text(request.model_dump_json())
         sheets = "--input", "samples.csv", "--tools", ROOT / "conf/basecallers.toml"
         yield "`check`", timed("poremark-check", "request.json", *sheets, "-o", "plan.json")

@@ -122,13 +122,15 @@ def test_a_child_inherits_its_parents_records(trained, tmp_path):
 
 def test_a_round_replaces_the_one_before_only_if_it_gains(chunks, trained, tmp_path):
     brief = TrainingOptions(parent="starter", epochs=0.05, threads=2)
-    train([chunks], tmp_path / "brief", brief)
-    train([chunks], tmp_path / "worse", replace(brief, earlier_round=trained))
-    train([chunks], tmp_path / "better", replace(brief, epochs=0.3, earlier_round=tmp_path / "brief"))
-    for name, earlier, gained in (("worse", trained, False), ("better", tmp_path / "brief", True)):
+    # A round that learned nothing still has its parent's weights.
+    idle = shutil.copytree(trained, tmp_path / "idle")
+    for tensor in locate_model("starter").glob("*.tensor"):
+        shutil.copyfile(tensor, idle / "model" / tensor.name)
+    for name, earlier, gained in (("worse", trained, False), ("better", idle, True)):
+        train([chunks], tmp_path / name, replace(brief, earlier_round=earlier))
         found, checksum = summary(tmp_path / name), load_model(tmp_path / name / "model").checksum
         assert [(row["round"], row["gained"]) for row in found["later_rounds"]] == [(2, gained)]
-        assert checksum == found["model_sha256"] and (checksum != summary(earlier)["model_sha256"]) == gained
+        assert checksum == found["model_sha256"] and (checksum != load_model(earlier / "model").checksum) == gained
         assert ("so that model was kept" in (tmp_path / name / "model_card.md").read_text()) != gained
 
 

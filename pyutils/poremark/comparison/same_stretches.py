@@ -138,7 +138,8 @@ _loaded: dict[tuple[Path, _Line], _Laid] = {}
 
 def _laid(folder: Path, line: _Line) -> _Laid:
     """However many samples and basecallers there are, only those that were used last stay in memory."""
-    laid = _loaded[folder, line] = _loaded.pop((folder, line), None) or _Laid(folder, line)
+    key = folder, line
+    laid = _loaded[key] = _loaded.pop(key) if key in _loaded else _Laid(folder, line)
     while len(_loaded) > (2 if sum(each.file_bytes for each in _loaded.values()) > _LOADED_BYTES else _MOST_LOADED):
         del _loaded[next(iter(_loaded))]
     return laid
