@@ -84,7 +84,7 @@ def test_resuming_after_kills_and_a_full_disk_gives_the_tables_of_a_clean_run(
     session = (folder / ".nextflow/history").read_text().splitlines()[0].split("\t")[5]
 
     with resume(arguments, enter, tmp_path, session) as process:
-        wait_for("poremark-score-reads", folder, process)
+        wait_for("poremark-chunks", folder, process)
         if enter:
             with pytest.raises(OSError, match="No space"):
                 (folder / "filler").write_bytes(bytes(60 << 20))
