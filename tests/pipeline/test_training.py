@@ -95,9 +95,10 @@ def test_the_trained_model_joins_the_comparison_on_every_sample_and_fixes_dcm(st
     assert "simulated" in (result.results / "report.html").read_text()
 
 
-def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, pipeline, tmp_path):
-    """The second sample's genome is a stretch that was trained on, so the model cannot be tested on it."""
-    folder, first = study
+@pytest.fixture(scope="module")
+def given_back(study, pipeline, tmp_path_factory):
+    """A later run with the trained model. The genome of `seen` was trained on, and `elsewhere` has only its calls."""
+    (folder, first), tmp_path = study, tmp_path_factory.mktemp("given_back")
     shutil.copytree(first.results / "models/trained_dcm", tmp_path / "mine")
     genome = read_fasta(folder / "genome.fasta")["chromosome"]
     excluded = [
@@ -108,12 +109,19 @@ def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, pipeline,
     write_fasta(tmp_path / "seen.fasta", {"seen": genome[start + 100 : end - 100]})
     write_fasta(tmp_path / "turned.fasta", {"renamed circular=true": revcomp(genome)})
     simulate(tmp_path / "seen", "--genome", tmp_path / "seen.fasta", "--depth", 3, "--seed", 9)
+    run("poremark-basecall", tmp_path / "mine/model", folder / "run/a", "-o", tmp_path / "called.bam")
     (tmp_path / "samples.csv").write_text(
         f"sample,reference,signal\nagain,turned.fasta,{folder}/run/a\nseen,seen.fasta,seen\n"
+        f"elsewhere,{folder}/genome.fasta,\n"
     )
-    options = "--input", "samples.csv", "--models", "starter,mine", "--consensus", "none"
-    result = pipeline(tmp_path, *options, succeeds=False)
-    assert set(result.rows) == {("again", "starter"), ("again", "mine"), ("seen", "starter")}
+    (tmp_path / "calls.csv").write_text("sample,name,reads\nelsewhere,called,called.bam\n")
+    options = "--input", "samples.csv", "--calls", "calls.csv", "--models", "starter,mine", "--consensus", "none"
+    return pipeline(tmp_path, *options, succeeds=False)
+
+
+def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, given_back):
+    (_, first), result = study, given_back
+    assert set(result.rows) == {("again", "starter"), ("again", "mine"), ("seen", "starter"), ("elsewhere", "called")}
     assert "mine cannot be tested on seen" in result.log
     tested = {read for read, fate in fates(result.results, "again").items() if fate == "test"}
     held_out = {read for read, fate in fates(first.results, "methylated").items() if fate == "test"}
@@ -127,17 +135,14 @@ def test_a_model_given_back_is_tested_only_on_what_it_never_saw(study, pipeline,
     }
 
 
-def test_a_trained_models_calls_made_elsewhere_are_tested_only_on_what_it_never_saw(study, pipeline, tmp_path):
-    folder, first = study
-    model = first.results / "models/trained_dcm/model"
-    run("poremark-basecall", model, folder / "run/a", "-o", tmp_path / "mine.bam")
-    options = "--reads", "mine.bam", "--reference", folder / "genome.fasta", "--models", model, "--consensus", "none"
-    result = pipeline(tmp_path, *options)
-    tested = {read for read, fate in fates(result.results, "genome").items() if fate == "test"}
+def test_a_trained_models_calls_made_elsewhere_are_tested_only_on_what_it_never_saw(study, given_back):
+    (_, first), result = study, given_back
+    tested = {read for read, fate in fates(result.results, "elsewhere").items() if fate == "test"}
     trained_on = {read for read, fate in fates(first.results, "methylated").items() if fate in ("train", "validation")}
-    assert int(result.rows["genome", "mine"]["reads"]) == len(tested) > 100
+    assert int(result.rows["elsewhere", "called"]["reads"]) == len(tested) > 100
     assert len(tested & trained_on) < 0.1 * len(tested)
-    assert all(known["has_record"] for known in summary(result.results / "selection/genome")["trained_models"])
+    known = summary(result.results / "selection/elsewhere")["trained_models"]
+    assert known and all(model["has_record"] for model in known)
 
 
 def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(pipeline, tmp_path):

@@ -161,6 +161,13 @@ def test_calls_are_known_as_trained_and_checked_once_their_model_is_given(simula
         ]
 
 
+def test_a_model_that_is_tested_on_other_samples_does_not_limit_calls_that_it_did_not_make(simulated, tmp_path):
+    model = model_that_saw(tmp_path / "mine", [GENOME[:1000]])
+    options = Selection(call_sets=[simulated / "truth.bam"], models=[str(model)], only_makers=True)
+    select_reads(simulated / "genome.fasta", tmp_path / "out", options)
+    assert summary(tmp_path / "out")["trained_models"] == []
+
+
 @pytest.mark.parametrize(("folder", "trained"), [("model", True), (STOCK.name, False), ("modeller", False)])
 def test_dorados_calls_by_an_exported_model_do_not_pass_for_a_stock_models(tmp_path, folder, trained):
     header = f"@PG\tID:basecaller\tPN:dorado\n@RG\tID:run_{folder}\tDS:runid=run basecall_model={folder}\n"

@@ -32,8 +32,7 @@ def plan_selecting(plan: Plan, settings: Settings, first: Basecaller | None, lin
                 f"--{'min_aligned_length' if settings.min_aligned_length else 'target_depth'}: selecting the reads "
                 f"of {sample.name} needs a simplex basecaller, or calls made elsewhere"
             )
-        # In a run without any signal, a model can only have been given for the sake of its record.
-        known = [one for one in trained if one.sample in (None, sample.id)] if sample.source or not plan.sources else []
+        known = [one for one in trained if one.sample in (None, sample.id)]
         names = {job.id: job.name for job in plan.basecallers} | {calls.id: calls.name for calls in own_calls}
         placer = placer if must_place or (any_record and sample.source) else None
         call_sets = [] if sample.source else own_calls
@@ -48,6 +47,8 @@ def plan_selecting(plan: Plan, settings: Settings, first: Basecaller | None, lin
                 placed_by=placer and placer.name,
                 call_set_name=[calls.name for calls in call_sets],
                 model_name=[names[lineage.basecaller] for lineage in known],
+                # In a run without any signal, a model can only have been given for the sake of its record.
+                only_makers=bool(known and plan.sources and not sample.source),
             ),
         )
     # Calls without signal are traced only when their reads are chosen. If none is trained, all the genome is tested.

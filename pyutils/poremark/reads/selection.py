@@ -65,6 +65,8 @@ class Selection:
     training_bases: int | None = None
     draws: Sequence[Path] = ()
     regions: Path | None = None
+    # The `models` are not tested on this sample, so only those that made the `call_sets` count.
+    only_makers: bool = False
 
     @property
     def filters(self) -> bool:
@@ -79,7 +81,9 @@ def select_reads(reference_path: Path, output: Path, options: Selection) -> None
     """
     indexed = IndexedReads(options.indexes) if options.indexes else None
     read_ids = indexed.reads if indexed else CalledReads.of(options.call_sets, options.skip_damaged).reads
-    trained = find_trained_models(options.models, options.model_names, options.call_sets, options.call_set_names)
+    trained = find_trained_models(
+        options.models, options.model_names, options.call_sets, options.call_set_names, options.only_makers
+    )
     recorded = [model for model in trained if model.lineage.records and options.role != TRAIN]
     places_reads = options.filters or options.role == "both" or bool(recorded)
     with open_reference(reference_path, output) as reference, atomic_folder(output, "select") as folder:

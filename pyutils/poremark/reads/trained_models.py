@@ -59,7 +59,11 @@ class Exposure:
 
 
 def find_trained_models(
-    models: Sequence[str], model_names: Sequence[str], call_sets: Sequence[Path], call_set_names: Sequence[str]
+    models: Sequence[str],
+    model_names: Sequence[str],
+    call_sets: Sequence[Path],
+    call_set_names: Sequence[str],
+    only_makers: bool = False,
 ) -> list[TrainedModel]:
     """The trained ones among the models and the makers of the calls. Calls share the record of their given model."""
     for option, given, names in (("model", models, model_names), ("call-set", call_sets, call_set_names)):
@@ -69,6 +73,8 @@ def find_trained_models(
     names = model_names or [lineage.model.name if lineage else "" for lineage in lineages]
     found = [TrainedModel(name, lineage) for name, lineage in zip(names, lineages, strict=True) if lineage]
     recorded = [model.lineage for model in found if model.lineage.records]
+    if only_makers:
+        found = []
     for name, path in zip(call_set_names or map(bare_name, call_sets), call_sets, strict=True):
         if stated := lineage_of_calls([path]):
             found += [TrainedModel(name, lineage) for lineage in _makers(stated, recorded) or [stated]]
