@@ -152,6 +152,8 @@ def _measure(
 
     tallies: DiskStore[bytes] = DiskStore()
     profile, pileup = ErrorProfile(motifs), Pileup(reference)
+    # Starting numba and loading the kernels takes a second, which the workers then inherit instead of repeating.
+    measure([Call("", "", reference.fetch(next(iter(reference.lengths)), 0, 1000), np.zeros(1000, np.uint8))])
     batches = map_processes(measure, calls.batches(), options.threads)
     for batch in track(batches, "Scoring", "reads", weight=lambda batch: len(batch.tallies)):
         for read_id, tally in batch.tallies:
