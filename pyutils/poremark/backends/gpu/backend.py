@@ -32,10 +32,9 @@ class TritonBackend(TorchBackend):
         scores_stay_on_card = "decode" in self._parts and ("loss" in self._parts or not self._training)
         if not scores_stay_on_card or self._on_cpu:
             return super().batch_size(samples)
-        if "lstm" not in self._parts:
-            return max(1, min(self._rows_that_fit(samples, 16), _LARGEST_PLAIN_BATCH))
         # The LSTM kernel holds no step's gates.
-        return max(1, min(self._rows_that_fit(samples, 4), _LARGEST_BATCH))
+        values_per_unit, largest = (4, _LARGEST_BATCH) if "lstm" in self._parts else (16, _LARGEST_PLAIN_BATCH)
+        return max(1, min(self._rows_that_fit(samples, values_per_unit), largest))
 
     def decode(self, scores: Tensor) -> Decoded:
         return self._start_decoding(scores)() if "decode" in self._parts else super().decode(scores)
