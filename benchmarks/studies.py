@@ -15,6 +15,7 @@ from poremark.reads.selection import Selection, select_reads
 from poremark.report.command import write_report
 from poremark.scoring.assembly import AssemblyScoring, score_assembly
 from poremark.scoring.reads import ReadScoring, score_reads
+from poremark.scoring.reference import prepare_reference
 
 Bases = NDArray[np.uint8]
 Random = np.random.Generator
@@ -119,11 +120,9 @@ def draw_plan(seed: int) -> Plan:
 def run_study(plan: Plan, folder: Path) -> Verdict:
     """Selects, scores and reports as the pipeline does."""
     write_inputs(plan, folder)
-    reference, masks, results = (
-        folder / "reference.fasta",
-        [folder / "mask.bed"] * bool(plan.masked_every),
-        folder / "results",
-    )
+    reference, results = folder / "reference", folder / "results"
+    masks = [folder / "mask.bed"] * bool(plan.masked_every)
+    prepare_reference(folder / "reference.fasta", reference, 1)
     calls = [folder / f"{caller.name}.fasta" for caller in plan.callers]
     select_reads(reference, results / "selection", Selection("sample", call_sets=calls))
     for path in calls:

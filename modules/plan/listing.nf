@@ -7,9 +7,10 @@ def matching(pattern) {
     return found.findAll { path -> path.exists() }.collect { path -> path.toUriString() }.sort()
 }
 
-// The signal files at or below each address, by the names of the folders between. Each is listed only once, since
-// 96 barcodes may share a folder of many thousand files.
-def listSignal(addresses) {
+// The signal files at or below each address of a plan, by the names of the folders between. Each is listed only once,
+// since 96 barcodes may share a folder of many thousand files.
+def listSignal(plan) {
+    def addresses = plan.paths.findAll { input -> input.kind == 'signal' }*.path
     return addresses.toSet().collectEntries { address ->
         def root = pathAt(address)
         def named = (root.isDirectory() ? everythingBelow(root) : [root]).findAll { path -> path.name =~ /(?i)\.(pod5|fast5|[sb]low5)$/ }
@@ -62,15 +63,14 @@ def describeProblem(expected, listed) {
     return unsafe ? "cannot be staged by Nextflow: rename ${unsafe}, so that it has no tab, line break or any of \$ * ? [ {" : null
 }
 
-// What a function gives for each of the paths that the plan expects, with the signal listed. Many rows may name one path.
+// What a function gives for each of the paths that the plan expects. Many rows may name one path.
 def forEachDistinct(inputs, action) {
-    def listed = listSignal(inputs.findAll { input -> input.kind == 'signal' }*.path)
-    return inputs.collect { input -> input.subMap('path', 'kind', 'subfolder') }.toSet().collectEntries { input -> [input, action.call(input, listed)] }
+    return inputs.collect { input -> input.subMap('path', 'kind', 'subfolder') }.toSet().collectEntries { input -> [input, action.call(input)] }
 }
 
 // The files that a run reads, of the paths that the plan expects.
-def filesOf(inputs) {
-    def found = forEachDistinct(inputs) { input, listed ->
+def filesOf(inputs, listed) {
+    def found = forEachDistinct(inputs) { input ->
         def path = pathAt(input.path)
         input.kind == 'signal' ? signalFiles(listed, input.path, input.subfolder) : path.isDirectory() ? everythingBelow(path) : [path]
     }
@@ -78,8 +78,8 @@ def filesOf(inputs) {
 }
 
 // What is wrong with the paths that the plan expects.
-def pathProblems(inputs) {
-    def causes = forEachDistinct(inputs) { input, listed -> describeProblem(input, listed) }
+def pathProblems(inputs, listed) {
+    def causes = forEachDistinct(inputs) { input -> describeProblem(input, listed) }
     return inputs.findResults { input ->
         def cause = causes[input.subMap('path', 'kind', 'subfolder')]
         cause ? "${input.where}: ${input.path} ${cause}".toString() : null

@@ -26,12 +26,12 @@ workflow PLAN {
         given = channel.value(typed)
     }
     request = given.map { values -> requestFor(values, stray_words) }
-    checked = CHECK(request.map { asked -> inputsFor(asked) }).map { json -> approve(readJson(json)) }
-    signal = checked.map { p ->
-        def listed = listSignal(p.sources*.signal)
+    approved = CHECK(request.map { asked -> inputsFor(asked) }).map { json -> approve(readJson(json)) }
+    checked = approved.map { p, _listed -> p }
+    signal = approved.map { p, listed ->
         p.sources.collectEntries { source -> [source.id, signalFiles(listed, source.signal, source.folder)] }
     }
-    started = checked.filter { p -> !p.settings.estimate }.map { p -> start(p) }
+    started = approved.filter { p, _listed -> !p.settings.estimate }.map { p, listed -> start(p, listed) }
 
     // The plan is made again if a model proves to be one that poremark trained, or if a sheet has patterns to expand.
     to_trace = started.flatMap { p -> lineageJobs(p) }
@@ -64,7 +64,7 @@ def simulatedInputs(folder) {
 // A `Request` of poremark/planning/request.py.
 def requestFor(given, stray_words) {
     def sheets = given.subMap(['input', 'basecallers', 'calls', 'tool_table']).findAll { _name, path -> path && path != 'true' }
-    def problems = sheets.collectEntries { name, path -> [name, pathProblems([[path: path, kind: 'file', where: "--${name}"]]).find()] }
+    def problems = sheets.collectEntries { name, path -> [name, pathProblems([[path: path, kind: 'file', where: "--${name}"]], [:]).find()] }
     return [
         version: workflow.manifest.version,
         params: given,
@@ -99,16 +99,18 @@ def stop(problems) {
     error('Nothing was run.')
 }
 
+// [plan, its signal as listed]
 def approve(plan) {
     def expected = expectedPaths(plan)
+    def listed = listSignal(plan)
     def clash = outdirProblem(pathAt(plan.settings.outdir), expected.collect { input -> pathAt(input.path) })
-    def problems = plan.problems + pathProblems(expected) + [clash].findAll()
+    def problems = plan.problems + pathProblems(expected, listed) + [clash].findAll()
     plan.notes.each { note -> log.warn(note) }
-    return problems ? stop(problems) : plan
+    return problems ? stop(problems) : [plan, listed]
 }
 
 // A stub run leaves --outdir as it is.
-def start(plan) {
+def start(plan, listed) {
     def outdir = pathAt(plan.settings.outdir)
     if (workflow.stubRun) {
         return plan
@@ -117,7 +119,7 @@ def start(plan) {
         stop(["--outdir: another run is writing to ${outdir.toUriString()}; wait for it to end, or choose another folder"])
     }
     // With a changed input it is another run: a task that now fails would otherwise leave its old result standing.
-    clearOutdir(outdir, "${workflow.sessionId} ${plan.toString().md5()} ${stampOf(filesOf(expectedPaths(plan)))}".toString())
+    clearOutdir(outdir, "${workflow.sessionId} ${plan.toString().md5()} ${stampOf(filesOf(expectedPaths(plan), listed))}".toString())
     writeRunInformation(outdir, plan)
     return plan
 }
