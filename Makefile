@@ -6,6 +6,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 .PHONY: setup system demo test-setup lint test test-quick benchmark benchmark-engine benchmark-scale benchmark-verdicts pins schema starter-model
 
 setup: system .venv/.compiled $(BIN)/nextflow
+	@$(BIN)/python -m compileall -q pyutils
 
 system:
 	@setup/system-packages.sh build core host

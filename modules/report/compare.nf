@@ -1,4 +1,6 @@
 process COMPARE {
+    label 'threaded'
+
     input:
     tuple path('run.json'), path(results, stageAs: 'staged/result*/*')
 
@@ -9,7 +11,7 @@ process COMPARE {
 
     script:
     """
-    poremark-report staged --run run.json ${task.ext.args ?: ''} --tables . -o report.html
+    poremark-report staged --run run.json ${task.ext.args ?: ''} --threads ${task.cpus} --tables . -o report.html
     """
 
     stub:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from poremark.alignment.cigar import LARGE_GAP
 from poremark.comparison.assembly_errors import Line, load_errors
 from poremark.comparison.open_sites import OpenSites, allowing_for
 from poremark.comparison.pairs import NEGLIGIBLE, Counts, Outcome, Pair
-from poremark.comparison.ranking import order_by_errors, rank
+from poremark.comparison.ranking import RememberedPairing, order_by_errors, rank
 from poremark.formats.summaries import AssemblyScores
 from poremark.scoring.statistics import Estimate
 from poremark.support.spans import Integers, Spans
@@ -39,7 +38,7 @@ class AssemblyComparison:
         self.results = {result.basecaller: result for result in results}
         self._line, self._open_sites = Line(), open_sites
         self._errors, self.strain_differences = load_errors(results, refined, self._line)
-        self.pair = cache(self._pair)
+        self.pair = RememberedPairing(self._pair)
         order = sorted(results, key=lambda result: result.small_errors / result.scored_bases)
         self.ranking = rank(order_by_errors([result.basecaller for result in order], self.pair), self.pair)
 

@@ -11,6 +11,19 @@ from poremark.scoring.statistics import TAIL
 Pairing = Callable[[str, str, float], Pair]
 
 
+class RememberedPairing:
+    """Works out each pair once. Unlike `functools.cache`, it can be sent to another process with what it holds."""
+
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        self._pairs: dict[tuple[str, str, float], Pair] = {}
+
+    def __call__(self, first: str, second: str, tail: float) -> Pair:
+        if (key := (first, second, tail)) not in self._pairs:
+            self._pairs[key] = self._pairing(*key)
+        return self._pairs[key]
+
+
 @dataclass(frozen=True)
 class Ranking:
     """Basecallers from best to worst, and the first against each of the others."""

@@ -2,12 +2,11 @@
 
 import math
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
 from poremark.comparison.pairs import NEGLIGIBLE, Outcome, Pair
-from poremark.comparison.ranking import order_by_errors, rank
+from poremark.comparison.ranking import RememberedPairing, order_by_errors, rank
 from poremark.comparison.read_set import ReadSet
 from poremark.comparison.same_stretches import SameStretches
 from poremark.comparison.whole_reads import WholeReads
@@ -44,7 +43,7 @@ class ReadComparison:
         self.placed_reads = int(reads.placed.sum())
         self._counter = SameStretches(reads) if reads.has_stretches else WholeReads(reads)
         self._delivered = {name: round(reads.delivered(name)[reads.placed].sum()) for name in reads.results}
-        self.by_errors = cache(self._by_errors)
+        self.by_errors = RememberedPairing(self._by_errors)
         accuracies = self._shared_accuracies()
         self.figures = {name: self._figures(name, accuracies.get(name, Estimate(math.nan))) for name in reads.results}
         order = sorted(reads.results, key=lambda name: -np.nan_to_num(self.figures[name].level.value))

@@ -75,7 +75,9 @@ class Result:
         return _KINDS[self.kind].of(self.summary | {"run_folder": self.run}, self.folder)
 
 
-def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | None, locations: Locations) -> Study:
+def load_study(
+    folders: Sequence[Path], run_file: Path | None, headline: str | None, locations: Locations, threads: int = 1
+) -> Study:
     found = sorted((result for folder in folders for result in _search(folder)), key=lambda r: (r.run, r.folder))
     _require_labels(found)
     names = _tell_apart(found)
@@ -84,7 +86,7 @@ def load_study(folders: Sequence[Path], run_file: Path | None, headline: str | N
     _require_one_truth(results)
     chosen = {run.settings.get("headline") for run in runs} - {None}
     headline = headline or (str(chosen.pop()) if len(chosen) == 1 else BY_ERRORS)
-    study = Study([result.typed() for result in results], runs, headline, locations)
+    study = Study([result.typed() for result in results], runs, headline, locations, threads)
     if not (study.samples or study.failures or study.of(Training)):
         raise InputError(f"{', '.join(map(str, folders))}: no scored reads or assemblies here; give result folders")
     return study

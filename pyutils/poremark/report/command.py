@@ -15,12 +15,17 @@ log = logging.getLogger(__name__)
 
 
 def write_report(
-    folders: Sequence[Path], output: Path, table_folder: Path | None, run: Path | None, headline: str | None
+    folders: Sequence[Path],
+    output: Path,
+    table_folder: Path | None,
+    run: Path | None,
+    headline: str | None,
+    threads: int = 1,
 ) -> None:
     with atomic_file(output, [run] if run else []) as partial, scratch_beside(output) as scratch:
-        study = load_study(folders, run, headline, Locations(output.absolute().parent, staged=bool(run)))
+        study = load_study(folders, run, headline, Locations(output.absolute().parent, staged=bool(run)), threads)
         contents = gather_contents(study)
-        tables = write_tables(contents.tables, scratch / "tables")
+        tables = write_tables(study, contents.tables, scratch / "tables")
         partial.write_text(render_page(study, contents, tables), encoding="utf-8")
         if table_folder:
             write_exports(table_folder, study, contents, tables, folders)

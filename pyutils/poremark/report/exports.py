@@ -60,12 +60,11 @@ _MULTIQC_SCALES = {
 }
 
 
-def write_tables(tables: Mapping[str, pd.DataFrame], folder: Path) -> Path:
+def write_tables(study: Study, tables: Mapping[str, pd.DataFrame], folder: Path) -> Path:
     """Those that are not empty, into a new folder. The page and the exports both take them from there."""
     folder.mkdir()
-    for name, table in tables.items():
-        if len(table):
-            write_frame(folder / f"{name}.tsv", table)
+    filled = [name for name, table in tables.items() if len(table)]
+    list(study.map(lambda name: write_frame(folder / f"{name}.tsv", tables[name]), filled))
     return folder
 
 

@@ -1,7 +1,7 @@
 """The results that one report covers, and the comparisons of each sample's basecallers."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from typing import TypeVar
 
@@ -27,9 +27,14 @@ from poremark.report.findings import ASSEMBLIES, READS
 from poremark.report.locations import Locations
 from poremark.report.stored_reads import with_lacking_reads
 from poremark.report.wording import listed
+from poremark.support.parallel import map_processes
 
 LABELS = ["sample", "basecaller"]
+# Fewer than this are read in less time than a process takes to start.
+_RESULTS_TO_A_PROCESS = 40
 Kind = TypeVar("Kind", bound=StoredResult)
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 Scores = ReadScores | AssemblyScores | DepthTrials
 
 
@@ -40,14 +45,24 @@ class Study:
     """
 
     def __init__(
-        self, results: Sequence[StoredResult], runs: Sequence[RunRecord], headline: str, locations: Locations
+        self,
+        results: Sequence[StoredResult],
+        runs: Sequence[RunRecord],
+        headline: str,
+        locations: Locations,
+        threads: int,
     ) -> None:
         self.results, self.runs, self.headline, self.locations = results, runs, headline, locations
+        self._processes = min(threads, 1 + len(results) // _RESULTS_TO_A_PROCESS)
         scored = {result.sample for result in results if isinstance(result, ReadScores | AssemblyScores)}
-        self.samples = {name: self._compare(name) for name in sorted(scored, key=natural_order)}
+        self.samples = {sample.name: sample for sample in self.map(self._compare, sorted(scored, key=natural_order))}
         self.results = list(map(self._completed, results))
         self.comparison = compare_study(self.samples, self.of(DepthTrials))
         self.upsets = cache(self._upsets)
+
+    def map(self, function: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+        """For work that reads the tables of many results. A large study shares it among processes."""
+        return map_processes(function, items, self._processes)
 
     def _compare(self, sample: str) -> SampleComparison:
         results = SampleResults(

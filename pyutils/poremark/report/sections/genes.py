@@ -35,7 +35,7 @@ class Genes(Section):
         most = _most_rows(counted_in)
         return {
             "gene_counts": pd.DataFrame(_count_row(scores, genes) for scores, genes in counted_in),
-            "listed_genes": joined(_worst_genes(scores, most) for scores, _ in counted_in),
+            "listed_genes": joined(self.study.map(lambda counted: _worst_genes(counted[0], most), counted_in)),
         }
 
     def figures(self) -> list[Figure]:

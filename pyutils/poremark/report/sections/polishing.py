@@ -26,14 +26,15 @@ class Polishers(Section):
     def tables(self) -> Tables:
         study = self.study
         stages = [draft for draft in study.assemblies() if study.polished(draft.sample)] + study.polished()
+        pairs = (
+            (draft, polished)
+            for draft in study.assemblies()
+            for polished in study.polished(draft.sample)
+            if polished.basecaller == draft.basecaller
+        )
         return {
             "polishing_stages": pd.DataFrame(accuracy_row(study, scores) for scores in stages),
-            "polishing_changes": pd.DataFrame(
-                _changes(draft, polished)
-                for draft in study.assemblies()
-                for polished in study.polished(draft.sample)
-                if polished.basecaller == draft.basecaller
-            ),
+            "polishing_changes": pd.DataFrame(study.map(lambda pair: _changes(*pair), pairs)),
         }
 
     def figures(self) -> list[Figure]:

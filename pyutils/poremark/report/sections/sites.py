@@ -38,7 +38,7 @@ class Sites(Section):
             ),
             "held_out_regions": pd.DataFrame(row for selection in study.of(Selection) for row in _held_out(selection)),
             "listed_errors": joined(
-                _listed_errors(study, own, most, lengths[sample]) for (sample, _), own in by_basecaller.items()
+                study.map(lambda own: _listed_errors(study, own, most, lengths[own[0].sample]), by_basecaller.values())
             ),
             "error_files": pd.DataFrame(
                 row_of(scores, "errors") | {"assembly": scores.kind, "file": f"{study.locations.of(scores)}/errors.tsv"}
