@@ -28,22 +28,23 @@ class Study:
         (self.folder / name).write_text("".join(f"chr\t{start}\t{end}\n" for start, end in stretches))
         return [self.folder / name]
 
-    def score_reads(self, masks=None, **call_sets):
+    def score_reads(self, masks=None, sample="bug", **call_sets):
         """A call set is a list with a call or None for each read, or else records by title."""
         paths = {}
         for name, calls in call_sets.items():
             records = calls if isinstance(calls, dict) else {f"read{n}": call for n, call in enumerate(calls) if call}
             paths[name] = write_fasta(self.folder / f"{name}.fasta", records)
-        select_reads(self.reference, self.results / "selection", Selection("bug", call_sets=list(paths.values())))
+        results = self.results if sample == "bug" else self.results / sample
+        select_reads(self.reference, results / "selection", Selection(sample, call_sets=list(paths.values())))
         for name, path in paths.items():
-            manifest, own_masks = self.results / "selection/manifest.tsv", (masks or {}).get(name, ())
-            options = ReadScoring("bug", name, manifest, own_masks, allow_unmapped=True)
-            score_reads([path], self.reference, self.results / name, options)
+            manifest, own_masks = results / "selection/manifest.tsv", (masks or {}).get(name, ())
+            options = ReadScoring(sample, name, manifest, own_masks, allow_unmapped=True)
+            score_reads([path], self.reference, results / name, options)
 
-    def score_assemblies(self, masks=(), stage="consensus", **assemblies):
+    def score_assemblies(self, masks=(), stage="consensus", given=False, **assemblies):
         for name, contigs in assemblies.items():
             path = write_fasta(self.folder / "assembly.fasta", {"a": contigs} if isinstance(contigs, str) else contigs)
-            options = AssemblyScoring("bug", name, stage, masks)
+            options = AssemblyScoring("bug", name, stage, masks, given=given)
             score_assembly(path, self.reference, self.results / f"{name}_{stage}", options)
 
     def report(self, headline=None):

@@ -108,3 +108,47 @@ def test_another_strains_differences_do_not_make_assemblies_equivalent(study):
     study.score_assemblies(good=strain, bad=substituted(strain, range(120, 49_000, 3000)))
     assert study.report()["Assemblies"]["choice"] == "good"
     assert counts(study) == [("good", "bad", 0, 17)]
+
+
+def test_a_lost_plasmid_and_a_contig_of_other_dna_are_not_taken_for_a_large_gap(study):
+    plasmid, good = random_dna(study.rng, 3000), substituted(study.genome, range(500, 49_000, 15_000))
+    study.use_reference({"chr": study.genome, "plasmid": plasmid})
+    bad = {"chr": substituted(study.genome, range(300, 49_000, 1000)), "plasmid": plasmid}
+    study.score_assemblies(given=True, good={"chr": good, "control": random_dna(study.rng, 3500)}, bad=bad)
+    finding = study.report()["Assemblies"]
+    assert finding["choice"] == "good" and "6% fewer bases" in finding["headline"]
+
+
+def test_a_third_basecallers_lost_plasmid_does_not_hide_its_strain_differences(study):
+    plasmid = random_dna(study.rng, 10_000)
+    study.use_reference({"chr": study.genome, "plasmid": plasmid})
+    strain, its_plasmid = (substituted(bases, range(100, len(bases) - 100, 100)) for bases in (study.genome, plasmid))
+    study.score_assemblies(
+        good={"chr": strain, "plasmid": its_plasmid},
+        bad={"chr": substituted(strain, range(150, 49_000, 3000)), "plasmid": its_plasmid},
+        worst=substituted(strain, range(130, 49_000, 1000)),
+    )
+    study.report()
+    assert counts(study) == [("good", "bad", 0, 17), ("good", "worst", 0, 49)]
+
+
+@pytest.mark.parametrize("third", [False, True])
+def test_breaking_off_at_the_samples_own_insertions_is_no_advantage(study, third):
+    wrong, insertions = substituted(study.genome, range(700, 47_000, 3100)), random_dna(study.rng, 8000)
+    parts = {start: slice(start, start + 6250) for start in range(0, 50_000, 6250)}
+    study.score_assemblies(
+        whole="".join(insertions[: start // 6250 * 800][-800:] + study.genome[part] for start, part in parts.items()),
+        broken={str(start): wrong[part] for start, part in parts.items()},
+        **({"collapsed": substituted(study.genome, range(100, 49_000, 200))} if third else {}),
+    )
+    study.report()
+    assert ("whole", "broken", 0, 15) in counts(study)
+
+
+def test_a_rivals_mask_is_no_lead_in_yield_or_loss_in_genes(study):
+    built = substituted(study.genome, range(500, 9000, 1000))
+    study.score_assemblies(good=built)
+    study.score_assemblies(study.mask("mask.bed", [(0, 10_000)]), bad=substituted(built, range(12_000, 49_000, 1000)))
+    findings = study.report()
+    assert findings["Assemblies"]["headline"] == "Use good" and counts(study) == [("good", "bad", 0, 37)]
+    assert "less of the reference" not in str(findings) and "The two differ by" not in str(findings)

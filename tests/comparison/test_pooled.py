@@ -2,6 +2,7 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,7 +11,8 @@ from helpers import random_dna, substituted, summary, write_fasta
 from poremark.comparison.cost import compare_hours, matching_depth
 from poremark.comparison.exceptions import motif_behind_assembly_loss
 from poremark.comparison.genes import snp_distance, total_genes
-from poremark.comparison.pairs import Outcome
+from poremark.comparison.pairs import Counts, Outcome, Pair
+from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.sample import SampleResults, compare_sample
 from poremark.comparison.study import compare_study
 from poremark.formats.results import write_table
@@ -101,6 +103,27 @@ def test_winning_in_nearly_every_isolate_counts_when_one_has_most_of_the_errors(
     samples = {f"iso{n}": usual for n in range(9)} | {"odd": sample_of(tmp_path, "odd", **sites)}
     pair = compare_study(samples, []).assemblies[0].ranking.closest
     assert (pair.first, pair.outcome) == ("sup", outcome)
+
+
+def sample_with_counts(errors):
+    """`errors` has a row for the basecallers a and b, and a column for each window."""
+
+    def pair(first, second, tail):
+        counts = Counts(errors if first == "a" else errors[::-1], np.full(errors.shape[1], 1000.0))
+        return Pair.of(first, second, counts, (1, 1), tail)
+
+    return SimpleNamespace(ranking=SimpleNamespace(order=["a", "b"]), pair=pair)
+
+
+def test_equal_basecallers_do_not_come_to_depend_on_the_sample_as_samples_are_added():
+    rng, told_apart = np.random.default_rng(3), 0
+    for _ in range(20):
+        samples = {f"iso{n}": sample_with_counts(rng.poisson(5, (2, 100)) * 1.0) for n in range(96)}
+        told_apart += bool(PooledComparison(samples, ["a", "b"]).disputed)
+    assert told_apart == 0
+    for name, rates in (("iso0", (5, 10)), ("iso1", (10, 5))):
+        samples[name] = sample_with_counts(rng.poisson(rates, (100, 2)).T * 1.0)
+    assert PooledComparison(samples, ["a", "b"]).disputed
 
 
 @pytest.mark.parametrize("isolates", [3, 8, 24])

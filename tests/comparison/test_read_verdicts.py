@@ -240,3 +240,22 @@ def test_a_large_set_keeps_the_same_random_reads_in_any_order(study, monkeypatch
     pair = next(row for row in study.table("tables/paired_reads") if row["basecaller"] == "half")
     assert [int(pair[key]) for key in ("leader_errors", "errors")] == [len(first.called), 2 * len(first.called)]
     assert (pair["leader_delivered_bases"], pair["delivered_bases"]) == ("3000000", "1500000")
+
+
+def test_a_nearly_empty_barcode_does_not_take_away_the_studys_answer(study):
+    for sample, reads in (("bug", 100), ("second", 100), ("third", 100), ("blank", 8)):
+        molecules = study.molecules(reads, 8 * reads + 200)
+        rates = {"good": 0.02, "bad": 0.026} if sample != "blank" else {"good": 0.03, "bad": 0.02}
+        study.score_reads(
+            sample=sample, **{n: [with_errors(study.rng, m, r) for m in molecules] for n, r in rates.items()}
+        )
+    study.report()
+    assert study.verdict["study"][0]["choice"] == "good"
+
+
+def test_the_studys_headline_tells_a_loss_of_yield_between_equivalent_basecallers(study):
+    for sample in ("bug", "other"):
+        calls = [with_errors(study.rng, molecule, 0.02) for molecule in study.molecules(200, 1000)]
+        study.score_reads(sample=sample, full=calls, cut=[call[:500] for call in calls])
+    study.report()
+    assert study.verdict["answer"].endswith("equivalent for reads, over 2 samples; cut delivers 50% fewer bases")

@@ -37,6 +37,7 @@ def scored(tmp_path_factory):
     gene.write_text(f"##gff-version 3\nchr\t.\tCDS\t{START_CODON + 1}\t{START_CODON + 276}\t.\t+\t0\tID=g\n")
     sequences = {name: substituted(GENOME, sites) for name, sites in SITES.items()}
     sequences |= {"foreign": random_dna(random.Random(3), 5000), "unknown": GENOME[:500] + "N" + GENOME[501:]}
+    sequences["holed"] = GENOME[:5000] + GENOME[5800:]
     for name, sequence in sequences.items():
         for suffix, annotation in [("", loci), ("_gene", gene)][: 1 + (name in ("none", "start"))]:
             options = AssemblyScoring(stage="flye", given=True, annotation=annotation, allow_empty=True)
@@ -134,6 +135,23 @@ def test_nothing_is_recommended_that_a_basecaller_on_fewer_samples_beats(lab, tr
     main, *later = lab.cards("Assemblies")
     assert (main["headline"], main["choice"]) == ("hac leads here, but loses to sup", None)
     assert [card["choice"] for card in later] == ["sup"] * (tried != "x")
+
+
+@pytest.mark.parametrize("lacking", ["x", "x y z"])
+def test_basecallers_that_lack_different_samples_are_pooled_over_those_that_they_share(lab, lacking):
+    lab.add(isolates(3), sup="few", hac="many")
+    lab.add(lacking, sup="few")
+    lab.add(lacking.upper(), hac="many")
+    assert lab.report().endswith("than hac over 3 samples, and is better in every one")
+    assert [card["choice"] for card in lab.cards("Assemblies")] == ["sup"]
+
+
+def test_one_isolates_long_gap_does_not_veto_a_study(lab):
+    lab.add(isolates(11), sup="few", hac="many")
+    lab.add("odd", sup="holed", hac="many")
+    lab.report()
+    (card,) = lab.cards("Assemblies")
+    assert card["choice"] == "sup" and "take up 800 bases with sup" in card["text"]
 
 
 def test_a_few_samples_do_not_overrule_all_of_them(lab):

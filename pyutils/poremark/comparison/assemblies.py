@@ -48,9 +48,10 @@ class AssemblyComparison:
         shared = errors[0].scored.overlap(errors[1].scored)
         windows = _Windows(shared, results[0].window, min(result.scored_bases for result in results))
         small = np.array([windows.count(own.small, 1) for own in errors])
-        weighed = small + [windows.count(own.gaps, own.gap_lengths.clip(max=LARGE_GAP)) for own in errors]
-        gap_bases = [int(windows.count(own.gaps, own.gap_lengths).sum()) for own in errors]
-        delivered = results[0].scored_bases, results[1].scored_bases
+        gaps = errors[0].gaps_against(second), errors[1].gaps_against(first)
+        weighed = small + [windows.count(places, lengths.clip(max=LARGE_GAP)) for places, lengths in gaps]
+        gap_bases = [int(windows.count(places, lengths).sum()) for places, lengths in gaps]
+        delivered = self._delivered(*results), self._delivered(*results[::-1])
         open_errors = self._open_errors(*results, windows)
         pair = Pair.of(first, second, allowing_for(open_errors, Counts(weighed, windows.bases)), delivered, tail)
         pair = replace(pair, open_errors=round(open_errors.sum()))
@@ -60,7 +61,7 @@ class AssemblyComparison:
             pair = pair.unless_one_is_empty()
         for own, other in ((0, 1), (1, 0)):
             # Sequence that aligns nowhere has no place, but it is wrong as far as it stands in for reference.
-            unaligned = results[own].unaligned_bases - results[other].unaligned_bases
+            unaligned = results[own].garbled_bases - results[other].garbled_bases
             gap_bases[own] += max(0, min(unaligned, delivered[other] - pair.bases))
         wrong = [round(errors) + bases for errors, bases in zip(small.sum(axis=1), gap_bases, strict=True)]
         pair = replace(
@@ -71,6 +72,13 @@ class AssemblyComparison:
         if alike and min(r.reference_covered for r in results) >= _WHOLE_GENOME:
             pair = replace(pair, outcome=Outcome.EQUIVALENT)
         return unless_gaps_disagree(pair)
+
+    def _delivered(self, own: AssemblyScores, rival: AssemblyScores) -> int:
+        """What the rival's mask hides is no lead over it."""
+        if own.has_mask_of(rival):
+            return own.scored_bases
+        unmasked = Spans.merged(self._errors[rival.basecaller].scored, self._line.bed(rival, "missing_reference"))
+        return int(self._errors[own.basecaller].scored.overlap(unmasked).lengths.sum())
 
     def _open_errors(self, first: AssemblyScores, second: AssemblyScores, windows: "_Windows") -> np.ndarray:
         sites = self._open_sites.between(first, second) if self._open_sites else []

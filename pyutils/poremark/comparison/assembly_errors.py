@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from poremark.alignment.cigar import LARGE_GAP
 from poremark.formats.summaries import AssemblyScores
@@ -23,12 +23,20 @@ _GAP_KINDS = ("insertion", "deletion")
 
 @dataclass(frozen=True)
 class AssemblyErrors:
-    """`small` has the position of each wrong base. `gaps` has that of each large gap which not all assemblies share."""
+    """`small` has the position of each wrong base. `gaps` has that of each large gap which not all assemblies share.
+
+    `witnessed` says, for each basecaller, at which of those gaps its assembly can show what the genome has.
+    """
 
     scored: Spans
     small: Integers
     gaps: Integers
     gap_lengths: Integers
+    witnessed: dict[str, NDArray[np.bool_]]
+
+    def gaps_against(self, rival: str) -> tuple[Integers, Integers]:
+        """Their positions and lengths. Where the rival breaks off, the sample may really have the gap."""
+        return self.gaps[self.witnessed[rival]], self.gap_lengths[self.witnessed[rival]]
 
 
 def load_errors(
@@ -42,19 +50,25 @@ def load_errors(
     if len(results) < 2:
         return {}, 0
     scored, tables = [_scored(result, line) for result in results], [_listed(result, line) for result in results]
-    evidence = [_listed(result, line) for result in refined] or tables
     strain = np.empty(0, np.int64)
     if results[0].reference.is_trusted:
-        strain = _strain_differences(evidence, min(result.scored_bases for result in results))
+        evidence = [_listed(result, line) for result in refined] or tables
+        covered = [_scored(result, line) for result in refined] or scored
+        strain = _strain_differences(evidence, covered)
     tables = [table[~table["position"].isin(strain) | (table["gap_length"] >= LARGE_GAP)] for table in tables]
     gaps = pd.concat(table[table["gap_length"] >= LARGE_GAP].assign(owner=n) for n, table in enumerate(tables))
-    positions, lengths = np.concatenate([_unshared(gaps[gaps["kind"] == kind], scored) for kind in _GAP_KINDS], axis=2)
+    breaks = [_breaks(result, line) for result in results]
+    by_kind = [_unshared(gaps[gaps["kind"] == kind], kind, scored, breaks) for kind in _GAP_KINDS]
+    positions, lengths, witnessed = np.concatenate(by_kind, axis=2)
     errors = {
         result.basecaller: AssemblyErrors(
             scored=scored[n],
             small=table["position"].repeat(table["bases"] * (table["gap_length"] < LARGE_GAP)).to_numpy(np.int64),
             gaps=positions[n, lengths[n] > 0],
             gap_lengths=lengths[n, lengths[n] > 0],
+            witnessed={
+                rival.basecaller: row[lengths[n] > 0] > 0 for rival, row in zip(results, witnessed, strict=True)
+            },
         )
         for n, (result, table) in enumerate(zip(results, tables, strict=True))
     }
@@ -66,14 +80,17 @@ def shows_another_strain(substitutions: int, bases: int) -> bool:
     return substitutions >= max(_MIN_STRAIN_SUBSTITUTIONS, _STRAIN_SUBSTITUTION_RATE * bases)
 
 
-def _strain_differences(tables: Sequence[pd.DataFrame], bases: int) -> Integers:
-    """The sites where all the assemblies differ from the reference, if they look like another strain's. Else none.
+def _strain_differences(tables: Sequence[pd.DataFrame], scored: Sequence[Spans]) -> Integers:
+    """The sites where every assembly that covers them differs from the reference, if they look like another strain's.
 
     Errors that basecallers share are mostly gaps, and come with many more that they do not share.
     """
     small = [table[table["gap_length"] < LARGE_GAP].drop_duplicates("position") for table in tables]
-    shared = reduce(np.intersect1d, (table["position"] for table in small))
-    substitutions = small[0]["position"][small[0]["error_class"] == "substitution"].isin(shared).sum()
+    listed = pd.concat(small)
+    sites, firsts, having = np.unique(listed["position"].to_numpy(np.int64), return_index=True, return_counts=True)
+    is_shared = having >= np.maximum(2, sum(spans.hold(sites, sites + 1) for spans in scored))
+    shared, substitutions = sites[is_shared], (listed["error_class"].iloc[firsts[is_shared]] == "substitution").sum()
+    bases = int(Spans.merged(*scored).lengths.sum())
     dominant = len(shared) >= _SHARED_BY_STRAIN * min(map(len, small)) and substitutions >= _SUBSTITUTED * len(shared)
     return shared if dominant and shows_another_strain(substitutions, bases) else np.empty(0, np.int64)
 
@@ -92,18 +109,23 @@ class Line:
     def spans(self, contigs: Sequence[str], starts: Sequence[int], ends: Sequence[int]) -> Spans:
         return Spans(np.sort(self.positions(contigs, starts)), np.sort(self.positions(contigs, ends)))
 
+    def bed(self, result: AssemblyScores, name: str) -> Spans:
+        contigs, starts, ends = tuple(zip(*result.regions(name), strict=True)) or ((), (), ())
+        return self.spans(contigs, starts, ends)
+
 
 def _scored(result: AssemblyScores, line: Line) -> Spans:
-    def bed(name: str) -> Spans:
-        contigs, starts, ends = tuple(zip(*result.regions(name), strict=True)) or ((), (), ())
-        return line.spans(contigs, starts, ends)
-
     if result.lists_scored_stretches:
-        return bed("scored")
+        return line.bed(result, "scored")
     # Earlier releases recorded the windows in which anything was scored, and the stretches that the assembly lacks.
-    windows, missing = result.table("windows").query("scored_bases > 0"), bed("missing_reference")
+    windows, missing = result.table("windows").query("scored_bases > 0"), line.bed(result, "missing_reference")
     covered = Spans(np.append(0, missing.ends), np.append(missing.starts, np.iinfo(np.int64).max))
     return line.spans(windows["contig"], windows["start"], windows["start"] + result.window).overlap(covered)
+
+
+def _breaks(result: AssemblyScores, line: Line) -> Spans:
+    """Release 0.1 did not record them."""
+    return line.bed(result, "breaks") if (result.folder / "breaks.bed").exists() else line.spans((), (), ())
 
 
 def _listed(result: AssemblyScores, line: Line) -> pd.DataFrame:
@@ -115,10 +137,11 @@ def _listed(result: AssemblyScores, line: Line) -> pd.DataFrame:
     return table.astype({"bases": np.int64, "gap_length": np.int64})
 
 
-def _unshared(gaps: pd.DataFrame, scored: Sequence[Spans]) -> Integers:
-    """For each assembly and each site with large gaps: the position, and its gap's bases beyond those that all have.
+def _unshared(gaps: pd.DataFrame, kind: str, scored: Sequence[Spans], breaks: Sequence[Spans]) -> Integers:
+    """By assembly and site: the position, the bases beyond those that all have, and whether it is a witness.
 
-    A gap that every assembly has is most likely a real difference between the sample and the reference.
+    A gap that every witness has is most likely a real difference between the sample and the reference. An assembly is a
+    witness if it runs through the site, or holds what the others have deleted.
     """
     gaps = gaps.sort_values("position", kind="stable")
     starts, sizes, owners = (gaps[column].to_numpy(np.int64) for column in ("position", "bases", "owner"))
@@ -128,7 +151,12 @@ def _unshared(gaps: pd.DataFrame, scored: Sequence[Spans]) -> Integers:
     positions, lengths = np.tile(starts[opens], (len(scored), 1)), np.zeros((len(scored), opens.sum()), np.int64)
     np.add.at(lengths, (owners, sites), sizes)
     positions[owners, sites] = starts
-    present = np.array([spans.hold(starts[opens], starts[opens] + 1) for spans in scored]) | (lengths > 0)
+    places, middles = starts[opens], starts[opens] + sizes[opens] // 2
+    present = lengths > 0
+    for row, (spans, ends) in enumerate(zip(scored, breaks, strict=True)):
+        is_unbroken = ends.bases_before(places - _GAP_SLACK) == ends.bases_before(places + _GAP_SLACK)
+        holds_deleted = spans.hold(middles, middles + 1) & (kind == "deletion")
+        present[row] |= spans.hold(places, places + 1) & (is_unbroken | holds_deleted)
     shared = np.where(present, lengths, lengths.max(initial=0)).min(axis=0)
     excess = lengths - shared
-    return np.array([positions, excess * (excess >= np.maximum(_SAME_GAP_BASES, _SAME_GAP_SHARE * shared))])
+    return np.array([positions, excess * (excess >= np.maximum(_SAME_GAP_BASES, _SAME_GAP_SHARE * shared)), present])

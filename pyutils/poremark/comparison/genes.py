@@ -58,8 +58,10 @@ def false_snps(scores: AssemblyScores) -> int:
 
 
 def compare_genes(first: AssemblyScores, second: AssemblyScores) -> GenePair | None:
-    """None unless both were checked against the same genes."""
-    if not (first.genes and second.genes and first.genes.checksum == second.genes.checksum):
+    """None unless both were checked against the same genes, with the same mask."""
+    if not (
+        first.genes and second.genes and first.genes.checksum == second.genes.checksum and first.has_mask_of(second)
+    ):
         return None
     key = ["contig", "start", "end", "gene"]
     own, other = (scores.table("genes", *key, "effect", "allele") for scores in (first, second))

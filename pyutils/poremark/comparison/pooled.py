@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from poremark.comparison.assemblies import AssemblyComparison, unless_gaps_disag
 from poremark.comparison.pairs import Outcome, Pair, judge
 from poremark.comparison.ranking import order_by_errors, rank
 from poremark.comparison.reads import ReadComparison
-from poremark.scoring.statistics import TAIL, Estimate, pooled_error_ratio
+from poremark.scoring.statistics import TAIL, Estimate, Values, pooled_error_ratio
 
 _LEAST_SAMPLES = 2
 # A basecaller that failed on a few samples still takes part. One that was tried on only some is compared on those.
 _NEARLY_ALL = 0.8
+# A sample with fewer read errors than this, such as a barcode that failed, does not set the amount of sequence.
+_AMPLE_ERRORS = 1000
 
 Compared = ReadComparison | AssemblyComparison
 
@@ -34,7 +36,7 @@ class PooledComparison:
     """Of basecallers that share nearly all of these samples. Each pair is compared on the samples that both have.
 
     In a pooled `Pair`, `units` counts samples and the other counts are totals over them. Assembly errors are added up.
-    Read errors are first scaled to equal amounts of sequence, so that a deep sample counts no more than a shallow one.
+    Read errors are first scaled down to a usual sample's amount of sequence, so that a deep one counts no more.
     """
 
     def __init__(self, samples: Mapping[str, Compared], basecallers: Sequence[str]) -> None:
@@ -49,10 +51,7 @@ class PooledComparison:
     def _by_sample(self, first: str, second: str) -> dict[str, Pair]:
         """The two in each sample that has both."""
         both = {name: compared for name, compared in self.samples.items() if {first, second} <= set(_names(compared))}
-        return {
-            name: (compared.by_errors if isinstance(compared, ReadComparison) else compared.pair)(first, second, TAIL)
-            for name, compared in both.items()
-        }
+        return {name: _by_errors(compared, first, second, TAIL) for name, compared in both.items()}
 
     def counted(self, first: str, second: str) -> dict[str, Pair]:
         """Leaves out the samples in which the two have too little sequence in common to compare."""
@@ -63,32 +62,40 @@ class PooledComparison:
         signs = {name: np.sign(pair.errors[0] - pair.errors[1]) for name, pair in self.counted(first, second).items()}
         return Agreement(*([name for name in signs if signs[name] == sign] for sign in (-1, 0, 1)))
 
-    @property
+    @cached_property
     def disputed(self) -> Pair | None:
         """A pair of the leader that has no winner because the samples disagree, if there is one."""
         for pair in self.ranking.unbeaten:
-            outcomes = {own.outcome for own in self.by_sample(pair.first, pair.second).values()}
-            if pair.outcome == Outcome.DEPENDS or {Outcome.BETTER, Outcome.WORSE} <= outcomes:
+            sides = (self._some_show(pair, outcome) for outcome in (Outcome.WORSE, Outcome.BETTER))
+            if pair.outcome == Outcome.DEPENDS or all(sides):
                 return pair
         return None
+
+    def _some_show(self, pair: Pair, outcome: Outcome) -> bool:
+        """Among many samples a few have an outcome by chance, so more of them must, or one must beyond all doubt."""
+        own = self.by_sample(pair.first, pair.second)
+        showing = [self.samples[name] for name in own if own[name].outcome == outcome]
+        strictly = (_by_errors(compared, pair.first, pair.second, TAIL / len(own)) for compared in showing)
+        return _chance_of(len(showing), len(own), TAIL) <= TAIL or any(each.outcome == outcome for each in strictly)
 
     @property
     def telling(self) -> Pair:
         """The pair that the verdict turns on."""
         return self.disputed or self.ranking.closest
 
-    def _majority(self, first: str, second: str, tail: float) -> int:
+    def _majority(self, first: str, second: str, tail: float, whole_gaps: bool = False) -> int:
         """1 if the first is better in more samples than chance would give (the sign test), -1 if worse, else 0.
 
         A sample whose unsettled sites could reverse its result counts against whichever is ahead, and one in which the
-        two are equivalent has no say.
+        two are equivalent has no say. With `whole_gaps`, every base of a large gap is an error.
         """
         pairs = [pair for pair in self.counted(first, second).values() if pair.outcome != Outcome.EQUIVALENT]
-        leads = [(pair.errors[1] - pair.errors[0], pair.open_errors) for pair in pairs]
+        counts = [pair.wrong_bases if whole_gaps else pair.errors for pair in pairs]
+        leads = [(theirs - own, pair.open_errors) for (own, theirs), pair in zip(counts, pairs, strict=True)]
         untied = sum(1 for lead, doubt in leads if lead or doubt)
         for side in (1, -1):
             wins = sum(side * lead > doubt for lead, doubt in leads)
-            if sum(math.comb(untied, count) for count in range(wins, untied + 1)) / 2**untied <= tail:
+            if _chance_of(wins, untied, 0.5) <= tail:
                 return side
         return 0
 
@@ -97,7 +104,7 @@ class PooledComparison:
         errors = np.array([pair.errors for pair in pairs], float).reshape(-1, 2)
         bases = np.array([pair.bases for pair in pairs], float)
         of_reads = any(isinstance(compared, ReadComparison) for compared in self.samples.values())
-        weights = len(bases) / (1 / bases).sum() / bases if of_reads and pairs else np.ones(len(pairs))
+        weights = _read_weights(errors, bases) if of_reads and pairs else np.ones(len(pairs))
         ratio = pooled_error_ratio(errors[:, 0] * weights, errors[:, 1] * weights, tail)
         open_errors = np.array([pair.open_errors for pair in pairs], float)
         for whose in np.eye(2) if open_errors.any() else ():
@@ -129,7 +136,9 @@ class PooledComparison:
             by_samples = Outcome.BETTER if side > 0 else Outcome.WORSE
             if by_totals != Outcome.EQUIVALENT:
                 pooled = replace(pooled, outcome=by_samples if by_samples == by_totals else Outcome.DEPENDS)
-        return unless_gaps_disagree(pooled) if any(gaps) else pooled
+        # One sample's long gap does not undo a win that the samples agree on, however gaps are weighed.
+        agreed = {1: Outcome.BETTER, -1: Outcome.WORSE}.get(self._majority(first, second, tail, whole_gaps=True))
+        return unless_gaps_disagree(pooled) if any(gaps) and pooled.outcome != agreed else pooled
 
 
 def pool(samples: Mapping[str, Compared]) -> list[PooledComparison]:
@@ -162,11 +171,31 @@ def _cohorts(samples: Mapping[str, Compared]) -> Iterator[tuple[list[str], list[
             having.setdefault(name, []).append(sample)
     compared_already: set[str] = set()
     for name in sorted(having, key=lambda name: (-len(having[name]), name)):
-        own = set(having[name])
-        members = sorted(other for other in having if len(own.intersection(having[other])) >= _NEARLY_ALL * len(own))
-        if name not in compared_already and len(own) >= _LEAST_SAMPLES and len(members) > 1:
+        shared = {other: [sample for sample in having[name] if sample in having[other]] for other in sorted(having)}
+        most = max((shared[other] for other in shared if other != name), key=len, default=[])
+        # If no rival has nearly all of its samples, it is compared on the most that it shares with any.
+        own = having[name] if len(most) >= _NEARLY_ALL * len(having[name]) else most
+        members = [other for other in shared if len(set(own) & set(shared[other])) >= _NEARLY_ALL * len(own)]
+        if name not in compared_already and len(own) >= _LEAST_SAMPLES:
             compared_already.update(members)
-            yield having[name], members
+            yield own, members
+
+
+def _by_errors(compared: Compared, first: str, second: str, tail: float) -> Pair:
+    return (compared.by_errors if isinstance(compared, ReadComparison) else compared.pair)(first, second, tail)
+
+
+def _read_weights(errors: Values, bases: Values) -> Values:
+    """Deep samples are scaled down to the median one. None is scaled up, which would make much of a few reads."""
+    ample = bases[errors.sum(axis=1) >= _AMPLE_ERRORS]
+    return np.minimum(1, np.quantile(ample if len(ample) else bases, 0.5, method="lower") / bases)
+
+
+def _chance_of(least: int, trials: int, share: float) -> float:
+    """Of this many successes or more."""
+    from scipy.special import bdtrc
+
+    return float(bdtrc(least - 1, trials, share)) if least else 1.0
 
 
 def _names(compared: Compared) -> list[str]:

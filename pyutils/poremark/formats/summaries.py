@@ -217,6 +217,11 @@ class AssemblyScores(StoredResult):
         return self.errors - self.small_errors
 
     @property
+    def garbled_bases(self) -> int:
+        """Sequence that aligns nowhere, and may stand in for some of the reference."""
+        return self.unaligned_bases
+
+    @property
     def motif_enrichment(self) -> dict[str, float]:
         """The rate of small errors within each named motif that the genome has, over their rate everywhere."""
         motifs = {name: motif for name, motif in self.errors_by_motif.items() if motif.bases and self.small_errors}
@@ -226,6 +231,10 @@ class AssemblyScores(StoredResult):
     def lists_scored_stretches(self) -> bool:
         """Whether the result has `scored.bed`, which those of release 0.1 lack."""
         return (self.folder / "scored.bed").exists()
+
+    def has_mask_of(self, other: "AssemblyScores") -> bool:
+        checksums = {scores.masks.checksum for scores in (self, other) if scores.masks}
+        return len(checksums) < 2 and self.masked_bases == other.masked_bases
 
     def regions(self, name: str) -> list[Region]:
         """The stretches in one of the result's BED files."""
@@ -239,6 +248,11 @@ class GivenAssemblyScores(AssemblyScores):
     @property
     def kind(self) -> str:
         return self.stage if self.stage == UNLABELLED else f"{self.stage} assembly"
+
+    @property
+    def garbled_bases(self) -> int:
+        """An assembler's contig that aligns nowhere at all is other DNA, such as a control or a contaminant."""
+        return self.unaligned_bases - (self.completeness.extra_contig_bases if self.completeness else 0)
 
 
 class GivenModel(BaseModel):

@@ -50,7 +50,7 @@ def decision(topic: str, ranking: Ranking) -> Finding:
     headline = EQUIVALENT if outcomes == {Outcome.EQUIVALENT} else UNDECIDED
     if len(best) < len(ranking.order):
         headline += f" {'of' if headline == EQUIVALENT else 'between'} {wording.listed(best, 3)}"
-    return Finding(topic, headline + _yields_apart(ranking), [])
+    return Finding(topic, headline + yields_apart(ranking), [])
 
 
 def cautions_by_sample(cautions: Iterable[tuple[str, str]], samples: Collection[str]) -> list[tuple[list[str], str]]:
@@ -70,7 +70,7 @@ def cautions_by_sample(cautions: Iterable[tuple[str, str]], samples: Collection[
     return worded
 
 
-def _yields_apart(ranking: Ranking) -> str:
+def yields_apart(ranking: Ranking) -> str:
     """Where accuracy settles nothing, a clear difference in yield belongs in the headline."""
     delivered = {pair.second: pair.delivered[1] for pair in ranking.unbeaten}
     delivered[ranking.order[0]] = ranking.closest.delivered[0]

@@ -4,7 +4,7 @@ from poremark.comparison.pairs import Outcome
 from poremark.comparison.pooled import PooledComparison
 from poremark.comparison.reads import BY_ERRORS
 from poremark.report import wording
-from poremark.report.findings import ASSEMBLIES, EQUIVALENT, ERRORS_OF, READS, Finding, decision
+from poremark.report.findings import ASSEMBLIES, EQUIVALENT, ERRORS_OF, READS, Finding, decision, yields_apart
 from poremark.report.study import Study
 from poremark.report.wording import listed
 
@@ -40,7 +40,9 @@ def _pooled_headline(topic: str, pooled: PooledComparison) -> str:
         return f"The best basecaller for {topic.lower()} depends on the sample: {wording.pooled_lead(pooled, 'errors')}"
     samples = wording.counted(len(pooled.by_sample(pair.first, pair.second)), "sample")
     if pair.outcome == Outcome.EQUIVALENT:
-        return f"{pair.first} and {pair.second} are equivalent for {topic.lower()}, over {samples}"
+        return f"{pair.first} and {pair.second} are equivalent for {topic.lower()}, over {samples}" + yields_apart(
+            pooled.ranking
+        )
     verdict = decision(topic, pooled.ranking).headline
     if topic == ASSEMBLIES and pair.units:
         return (

@@ -141,6 +141,10 @@ def pooled_lead(pooled: PooledComparison, errors: str) -> str:
     return f"{lead} over {samples}, and is better in {better}"
 
 
+def strain_sites(count: int) -> list[str]:
+    return [f"That leaves out {count:,} sites where all differ, as another strain would."] * bool(count)
+
+
 def large_gaps(pair: Pair) -> list[str]:
     """What two assemblies have in large gaps, if anything."""
     sizes = zip((pair.first, pair.second), pair.large_gap_bases, strict=True)

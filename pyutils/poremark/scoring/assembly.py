@@ -17,6 +17,7 @@ from poremark.formats.results import PLAIN, Summary, write_summary, write_table
 from poremark.formats.stated_cost import StatedCost
 from poremark.scoring import statistics, strand_sites
 from poremark.scoring.assembly_errors import AssemblyErrors, ExtraCopy, find_errors, without_circular_accuracy
+from poremark.scoring.breaks import find_breaks, split_scaffolds
 from poremark.scoring.differences import MotifSet
 from poremark.scoring.gene_changes import GeneChanges, find_gene_changes
 from poremark.scoring.gene_finding import find_genes
@@ -59,7 +60,7 @@ class _Assembly:
     allow_empty: bool
 
     def contigs(self) -> Iterable[Contig]:
-        return () if self.allow_empty and not self.path.stat().st_size else read_contigs(self.path)
+        return () if self.allow_empty and not self.path.stat().st_size else split_scaffolds(read_contigs(self.path))
 
 
 def score_assembly(assembly: Path, reference_path: Path, output: Path, options: AssemblyScoring) -> None:
@@ -131,6 +132,7 @@ def _write_coverage(
 ) -> Summary:
     scored = Regions(found.scored)
     write_bed(missing, folder / "missing_reference.bed")
+    write_bed(sorted(find_breaks(found.contigs)), folder / "breaks.bed")
     in_order = ((name, *span) for name, length in reference.lengths.items() for span in scored.within(name, 0, length))
     write_bed(in_order, folder / "scored.bed")
     return {

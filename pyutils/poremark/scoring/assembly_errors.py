@@ -1,7 +1,7 @@
 """All that differs between some contigs and the reference, with each reference base scored once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,6 +13,7 @@ from poremark.formats.fasta import Contig
 from poremark.formats.reference import TRUSTED, Reference
 from poremark.formats.results import Summary
 from poremark.scoring import statistics
+from poremark.scoring.breaks import break_at_moved_stretches
 from poremark.scoring.contig_placement import PlacedContig, place_contig
 from poremark.scoring.differences import GAP, OPERATION, POSITION, Comparison, MotifSet, compare
 from poremark.scoring.edits import Edit, edits_of
@@ -20,7 +21,7 @@ from poremark.scoring.error_list import ErrorList, error_records, unaligned_reco
 from poremark.scoring.extra_copies import find_extra_copies
 from poremark.scoring.profile import ErrorProfile
 from poremark.support.dna import UNKNOWN
-from poremark.support.intervals import Region, Regions, Span, gaps_between
+from poremark.support.intervals import Region, Regions, gaps_between
 from poremark.support.progress import track
 
 _CLUSTER_DISTANCE = 10
@@ -66,9 +67,10 @@ class AssemblyErrors:
         self.profile.add(compared)
         self.records.extend(error_records(contig, compared, self.profile.motifs))
         self.edits += edits_of(compared, contig.reference)
-        self.aligned_by_contig[contig.name] += _folded(contig, hit.contig, [(hit.start, hit.end)])
+        self.aligned_by_contig[contig.name] += contig.folded(hit.contig, hit.start, hit.end)
         edges = (np.flatnonzero(np.diff(compared.scored)) + 1 + compared.origin).tolist()
-        self.scored += _folded(contig, hit.contig, list(zip(edges[::2], edges[1::2], strict=True)))
+        for start, end in zip(edges[::2], edges[1::2], strict=True):
+            self.scored += contig.folded(hit.contig, start, end)
         self.clusters += _cluster_sizes(table[:, POSITION])
         self.small_clusters += _cluster_sizes(table[small, POSITION])
         self.inserted.update(small[table[:, OPERATION] == INSERTION].tolist())
@@ -124,6 +126,7 @@ def find_errors(
 ) -> AssemblyErrors:
     """Reads the contigs twice, one at a time: to place them all, and then to score the copies that count."""
     placed = [place_contig(contig, reference, aligner, threads) for contig in track(contigs(), "Aligning", "contigs")]
+    placed = break_at_moved_stretches(placed)
     extra = find_extra_copies(placed)
     # At most about 100,000 windows, whatever the genome's size.
     window = max(1000, 10 ** (len(str(reference.bases)) - 5))
@@ -145,17 +148,13 @@ def find_errors(
     return found
 
 
-def _folded(contig: PlacedContig, name: str, spans: Sequence[Span]) -> list[Region]:
-    return [(name, start, end) for span in spans for _, start, end in contig.reference.laps(name, *span)]
-
-
 def _over_mask(start: int, end: int, contig: PlacedContig, mask: Regions) -> int:
     """How much of an unaligned stretch would lie over masked or unknown reference, going on from a chain beside it."""
     most = 0
     for chain in contig.chains:
         if start == chain.query_end or end == chain.query_start:
             left = chain.end if (start == chain.query_end) != chain.reverse else chain.start - (end - start)
-            under = _folded(contig, chain.contig, [(left, left + end - start)])
+            under = contig.folded(chain.contig, left, left + end - start)
             unknown = sum(contig.reference.fetch(*region).count("N") for region in under)
             most = max(most, unknown, sum(mask.overlap(*region) for region in under))
     return most

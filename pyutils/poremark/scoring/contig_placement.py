@@ -14,7 +14,7 @@ from poremark.formats.fasta import Contig
 from poremark.formats.reference import Reference
 from poremark.scoring.differences import POSITION, MotifSet, compare
 from poremark.support.dna import reverse_complement
-from poremark.support.intervals import Regions
+from poremark.support.intervals import Region, Regions
 from poremark.support.parallel import map_threads
 
 _ALIGNED_AT_ONCE, _SLICE_OVERLAP = 500_000, 10_000
@@ -49,6 +49,10 @@ class PlacedContig:
     def start_as_given(self, start: int, end: int) -> int:
         """Where a stretch of the turned contig starts in the user's."""
         return self.as_given(end - 1 if self.flipped else start)
+
+    def folded(self, name: str, start: int, end: int) -> list[Region]:
+        """A stretch of the reference, as this contig's chains count it, in parts that lie on the first lap."""
+        return [(name, left, right) for _, left, right in self.reference.laps(name, start, end)]
 
     def as_turned(self, positions: np.ndarray) -> np.ndarray:
         return ((self.length - 1 - positions if self.flipped else positions) - self.rotation) % self.length

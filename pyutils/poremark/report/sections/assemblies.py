@@ -291,8 +291,7 @@ def compared_assemblies(assemblies: AssemblyComparison, pair: Pair) -> list[str]
 
 def _beside_the_pair(pair: Pair, strain_differences: int) -> Iterator[str]:
     names = pair.first, pair.second
-    if strain_differences:
-        yield f"That leaves out {strain_differences:,} sites where all differ, as another strain would."
+    yield from wording.strain_sites(strain_differences)
     if pair.open_errors:
         bases = counted(pair.open_errors, "more base")
         yield f"They may differ in {bases} where either could be wrong, and the verdict allows for both."

@@ -92,7 +92,7 @@ def _cost(comparison: StudyComparison, ranking: Ranking) -> Iterator[Finding]:
     elif depth and depth.needed:
         yield Finding(COST, f"{rival} needs {depth.needed}× depth to match {leader} at {depth.depth}×", sentences)
     elif depth:
-        yield Finding(COST, f"More depth does not let {rival} match {leader}", sentences)
+        yield Finding(COST, f"No depth that was tried lets {rival} match {leader}", sentences)
 
 
 def _cheaper_rival(comparison: StudyComparison, ranking: Ranking) -> str:

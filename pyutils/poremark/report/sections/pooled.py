@@ -160,7 +160,7 @@ class Pooled(Section):
             "favoured one basecaller, it was recommended if the totals agreed, and neither was if they did not."
         )
         if self.study.pooled(READS):
-            yield "Read errors were first scaled to the same amount of sequence in every sample."
+            yield "The read errors of deeper samples were first scaled down to the median sample's amount of sequence."
 
 
 def _decision(study: Study, topic: str, pooled: PooledComparison) -> Finding:
@@ -182,6 +182,8 @@ def _sentences(study: Study, topic: str, pooled: PooledComparison) -> Iterator[s
     yield wording.pooled_lead(pooled, ERRORS_OF[topic]) + "."
     if topic == ASSEMBLIES and pair.units:
         yield _totals(study, pooled, pair)
+        counted_in = (study.samples[name].assemblies for name in pooled.counted(pair.first, pair.second))
+        yield from wording.strain_sites(sum(assemblies.strain_differences for assemblies in counted_in))
         yield from wording.large_gaps(pair)
     elif pair.units and pooled.disputed:
         yield f"Over all of them, {pair.first} makes {wording.errors_and_yield(pair, pair.second)}."
