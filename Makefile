@@ -2,8 +2,10 @@ UV_VERSION := 0.14.0
 UV := .tools/bin/uv
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
+# Installing waits for the network, while compiling kernels and checking types each need only one core.
+MAKEFLAGS += --jobs=2
 
-.PHONY: setup system demo test-setup lint test test-quick benchmark benchmark-engine benchmark-scale benchmark-verdicts pins schema starter-model
+.PHONY: setup system demo test-packages test-setup lint test test-all test-quick benchmark benchmark-engine benchmark-scale benchmark-verdicts pins schema starter-model
 
 setup: system .venv/.compiled $(BIN)/nextflow
 	@$(BIN)/python -m compileall -q pyutils
@@ -20,18 +22,24 @@ demo: setup
 include setup/polishers.mk
 include setup/deploy.mk
 
-test-setup: setup polishers $(BIN)/nextflow-strict
+# apt runs only once at a time.
+test-packages: polisher-packages
 	@setup/system-packages.sh assemble test
 
-lint: test-setup
+test-setup: setup polishers test-packages $(BIN)/nextflow-strict
+
+lint: .venv/.installed $(BIN)/nextflow-strict
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy pyutils/poremark bin/* benchmarks
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/nextflow-strict lint main.nf nextflow.config modules conf
 
-test: lint nf-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+test: test-setup lint
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow'
+
+test-all: test nf-test
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 # Input files, planning and the core arithmetic: nothing that needs Nextflow, training or another program.
 QUICK_TESTS := tests/formats tests/support tests/planning tests/reads/test_stated_barcodes.py \
@@ -87,6 +95,9 @@ $(UV): | system
 	find pyutils -name '*.nb[ic]' -delete
 	containers/warm-up.sh
 	touch $@
+
+# Two runs of Maven at once would share its downloads.
+$(BIN)/nextflow-strict: | $(BIN)/nextflow
 
 $(BIN)/nextflow $(BIN)/nextflow-strict: $(BIN)/%: setup/nextflow setup/nextflow.pom.xml | .venv/.synced
 	rm -rf .venv/share/$*

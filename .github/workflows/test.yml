@@ -26,9 +26,9 @@ jobs:
           curl -fsSL https://get.nf-test.com | bash -s 0.9.5
           test -x nf-test
           pwd >> "$GITHUB_PATH"
-      - run: make test
+      - run: make test-all
 
-  # `make test` runs the pipeline on 24.10, the oldest release that it supports.
+  # `make test-all` runs the pipeline on 24.10, the oldest release that it supports.
   newest-nextflow:
     runs-on: ubuntu-24.04
     timeout-minutes: 60

@@ -25,6 +25,8 @@ from poremark.model.export import write_bonito
 from poremark.model.model import load_model
 from poremark.support.errors import InputError, KilledError
 
+ECOLI = "references/ecoli_K12_MG1655.fasta.gz"
+
 
 @pytest.fixture(scope="module")
 def starter():
@@ -40,9 +42,9 @@ def scored(folder, model, signal, reference, *options):
 @pytest.mark.parametrize(
     ("model", "signal", "reference", "plain"),
     [
-        ("fast_model", "r94-ecoli-f5c/fast5_files", "references/ecoli_K12_MG1655.fasta.gz", 0.8902),
+        pytest.param("fast_model", "r94-ecoli-f5c/fast5_files", ECOLI, 0.8902, marks=pytest.mark.slow),
         ("hac_model", "r1041-5khz-human-chr1", "r1041-5khz-human-chr1/chr1_MAT_iupac.fasta", 0.9951),
-        ("hac_model", "r1041-5khz-ecoli-rbk", "references/ecoli_K12_MG1655.fasta.gz", 0.9825),
+        pytest.param("hac_model", "r1041-5khz-ecoli-rbk", ECOLI, 0.9825, marks=pytest.mark.slow),
     ],
 )
 def test_real_models_reach_the_known_answers_and_match_float32(

@@ -153,6 +153,7 @@ def test_a_missing_or_failing_program_is_one_line(tmp_path, draft):
     assert "racon failed with exit code 3: no room" in refusal(draft, draft, polisher="racon", env=environment)
 
 
+@pytest.mark.slow
 def test_medaka_mends_a_real_draft_with_the_model_that_the_reads_name(data, tmp_path, rng):
     folder = data / "reads-ecoli-deep-modkit"
     truth = only_sequence(folder / "derived_reference.fasta")[58_000:62_000]
@@ -197,6 +198,7 @@ def test_medaka_never_guesses_a_model(tmp_path, draft, comments, model, complain
     assert complaint in refusal(draft, reads, *(["--medaka-model", model] if model else []), polisher="medaka")
 
 
+@pytest.mark.slow
 def test_nanopolish_mends_planted_errors_from_real_signal(data, ecoli, tmp_path, rng):
     truth = only_sequence(ecoli)[726_000:727_000]
     reference = write_fasta(tmp_path / "truth.fasta", {"truth": truth})

@@ -11,6 +11,7 @@ from poremark.model.download import locate_model
 SAMPLE = "E. coli; $(touch hacked) 'é'"
 
 
+@pytest.mark.slow
 def test_real_signal_to_report_then_resume_with_one_more_basecaller(data, fast_model, ecoli, pipeline, tmp_path):
     signal = tmp_path / "räw data/deep/er"
     signal.mkdir(parents=True)
@@ -172,6 +173,7 @@ def test_failing_basecallers_are_named_and_lose_no_other_results(simulated, pipe
     assert "cut.fastq" in (result.results / "report.html").read_text() and not list(tmp_path.glob("**/hacked"))
 
 
+@pytest.mark.slow
 def test_a_wrong_reference_or_damaged_signal_is_named_and_gives_no_report(simulated, pipeline, tmp_path):
     write_fasta(tmp_path / "wrong_genome.fa", {"chr": random_dna(random.Random(0), 5000)})
     result = pipeline(

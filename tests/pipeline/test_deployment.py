@@ -55,6 +55,7 @@ def test_launcher_says_when_there_is_no_nextflow(tmp_path):
     assert "there is no nextflow" in error
 
 
+@pytest.mark.slow
 def test_inputs_over_http_without_an_activated_environment(tmp_path):
     site, launch = tmp_path / "site", tmp_path / "launch"
     launch.mkdir()

@@ -13,6 +13,7 @@ from helpers import ROOT, read_fasta, run, summary, table, write_fasta
 from stand_ins import inputs
 from stand_ins.inputs import STOCK
 
+pytestmark = pytest.mark.slow
 # Name: tool, model, arguments, and the version that it must record.
 ROWS = {
     "dorado_old": ("dorado", f"models/{STOCK}", "", "0.9.6+0949eb8d"),

@@ -70,6 +70,7 @@ def small_disk(tmp_path):
         yield mounted if holder.stdout.readline() else ([], tmp_path)
 
 
+@pytest.mark.slow
 def test_resuming_after_kills_and_a_full_disk_gives_the_tables_of_a_clean_run(
     arguments, clean_tables, small_disk, tmp_path
 ):

@@ -1,9 +1,12 @@
 import random
 import uuid
 
+import pytest
+
 from helpers import random_dna, run, summary, table, with_errors, write_fasta
 
 
+@pytest.mark.slow
 def test_a_run_beyond_its_budget_is_estimated_and_then_drawn(pipeline, tmp_path):
     """A barcode with a ninth of its run, and the calls of a genome that the budget would cover only thinly."""
     for name, barcode, depth in (("common", 1, 90), ("rare", 2, 12)):

@@ -1,8 +1,11 @@
 import random
 
+import pytest
+
 from helpers import noisy_reads, random_dna, summary, write_fasta
 
 
+@pytest.mark.slow
 def test_wicks_preset_with_a_polisher_scores_both_stages(pipeline, tmp_path):
     rng = random.Random(1)
     genome = random_dna(rng, 12_000)

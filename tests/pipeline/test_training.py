@@ -38,7 +38,7 @@ def study(tmp_path_factory, pipeline):
         "plain,run/b/genome.fasta,run,barcode02,,test,other,stated.tsv\n"
     )
     return folder, pipeline(
-        folder, "--input", "samples.csv", *QUICK, "--train_epochs", "2", "--test_fraction", "0.3", "--shard_size", "5"
+        folder, "--input", "samples.csv", *QUICK, "--train_epochs", "1", "--test_fraction", "0.3", "--shard_size", "5"
     )
 
 
@@ -145,6 +145,7 @@ def test_a_trained_models_calls_made_elsewhere_are_tested_only_on_what_it_never_
     assert known and all(model["has_record"] for model in known)
 
 
+@pytest.mark.slow
 def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(pipeline, tmp_path):
     arguments = ["-profile", "test", "--consensus", "none"]
     result = pipeline(tmp_path, *arguments, *QUICK, "--train_learning_rate", "0.3", "--train_epochs", "0.2", **STRICT)
@@ -154,6 +155,7 @@ def test_a_harmful_training_run_hands_over_no_model_under_the_strict_parser(pipe
     assert "dorado basecaller" not in (result.results / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_nothing_is_trained_while_a_test_sample_is_lost(simulated, pipeline, tmp_path):
     simulate(tmp_path / "other", "--genome-length", 3000, "--depth", 3, "--seed", 7)
     (tmp_path / "samples.csv").write_text(

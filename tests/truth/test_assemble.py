@@ -66,6 +66,7 @@ def test_illumina_reads_alone_give_exact_contigs_that_break_at_a_repeat(tmp_path
     assert result["read_sets"]["illumina_2"]["reads"] == 2400
 
 
+@pytest.mark.slow
 @needs("unicycler")
 def test_nanopore_reads_close_the_circle_across_a_repeat(tmp_path):
     rng = random.Random(2)
