@@ -152,3 +152,14 @@ def test_a_rivals_mask_is_no_lead_in_yield_or_loss_in_genes(study):
     findings = study.report()
     assert findings["Assemblies"]["headline"] == "Use good" and counts(study) == [("good", "bad", 0, 37)]
     assert "less of the reference" not in str(findings) and "The two differ by" not in str(findings)
+
+
+def test_an_assembly_of_a_small_part_does_not_make_shared_errors_look_like_another_strain(study):
+    shared = substituted(study.genome, range(100, 49_000, 1600))
+    study.score_assemblies(
+        good=substituted(shared, range(350, 49_000, 1000)),
+        bad=substituted(shared, range(720, 49_000, 600)),
+        failed=shared[:3000],
+    )
+    study.report()
+    assert ("good", "bad", 31 + 49, 31 + 81) in counts(study)

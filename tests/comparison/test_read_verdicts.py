@@ -259,3 +259,13 @@ def test_the_studys_headline_tells_a_loss_of_yield_between_equivalent_basecaller
         study.score_reads(sample=sample, full=calls, cut=[call[:500] for call in calls])
     study.report()
     assert study.verdict["answer"].endswith("equivalent for reads, over 2 samples; cut delivers 50% fewer bases")
+
+
+def test_one_deep_sample_does_not_decide_the_studys_figure(study):
+    for sample, reads, rate in (("bug", 400, 0.02), ("a", 25, 0.01), ("b", 25, 0.01), ("c", 25, 0.01)):
+        molecules = study.molecules(reads, 1000)
+        calls = {n: [with_errors(study.rng, m, r) for m in molecules] for n, r in (("good", rate), ("bad", 0.02))}
+        study.score_reads(sample=sample, **calls)
+    study.report()
+    # Three samples in four have half the errors.
+    assert float(study.table("tables/pooled_reads")[0]["fewer_errors"]) == pytest.approx(0.75 * 0.5, abs=0.06)

@@ -59,9 +59,9 @@ class Lab:
                 labels = {"sample": sample, "basecaller": basecaller} | (fields or {})
                 (home / "summary.json").write_text(json.dumps(summary(home) | labels))
 
-    def report(self, failures=()):
+    def report(self, failures=(), threads=1):
         (run := self.folder / "run.json").write_text(json.dumps({"plan": {}, "failures": failures}))
-        write_report([self.folder / "results"], self.folder / "report.html", self.folder / "out", run, None)
+        write_report([self.folder / "results"], self.folder / "report.html", self.folder / "out", run, None, threads)
         self.verdict = summary(self.folder / "out")["verdict"]
         return self.verdict["answer"]
 
@@ -144,6 +144,23 @@ def test_basecallers_that_lack_different_samples_are_pooled_over_those_that_they
     lab.add(lacking.upper(), hac="many")
     assert lab.report().endswith("than hac over 3 samples, and is better in every one")
     assert [card["choice"] for card in lab.cards("Assemblies")] == ["sup"]
+
+
+def test_an_old_basecaller_on_other_samples_does_not_shrink_the_main_answer(lab):
+    lab.add("a b c d e f g h iso0 iso1", old="many")
+    lab.add(isolates(9), sup="few", hac="some")
+    assert lab.report().endswith("than hac over 9 samples, and is better in every one")
+
+
+def test_a_report_is_the_same_from_any_number_of_processes(lab):
+    lab.add(isolates(7), sup="few", hac="some")
+    for stage in ("plain", "consensus", "medaka"):
+        lab.add(f"{isolates(3)} x y", {"given": False, "stage": stage}, sup="none", hac="dam")
+    written = []
+    for threads in (1, 2):
+        lab.report(threads=threads)
+        written.append({path: path.read_text() for path in lab.folder.glob("out/**/*.*")})
+    assert lab.count > 40 and len(written[0]) > 10 and written[0] == written[1]
 
 
 def test_one_isolates_long_gap_does_not_veto_a_study(lab):

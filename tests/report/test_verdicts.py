@@ -108,6 +108,19 @@ def test_a_model_is_not_adopted_while_a_stock_model_is_ahead_for_assemblies(case
     assert (training["headline"], training["choice"], training["command"]) == ("Keep the stock model sup", "sup", None)
 
 
+@pytest.mark.parametrize(("own", "stock", "choice"), [("dirty", "clean", "stock"), ("clean", "dirty", None)])
+def test_the_users_own_assemblies_count_against_a_trained_model_but_not_for_it(results, own, stock, choice):
+    results.add("good", "trained")
+    results.add("poor" if choice else "twin", "stock")
+    for name, assembly in (("trained", own), ("stock", stock)):
+        results.add(assembly, name, given=True, stage="flye")
+    results.add_selection()
+    results.add_training()
+    results.report()
+    training = results.findings()["Training"]
+    assert (training["choice"], "flye assembly" in str(training["sentences"])) == (choice, bool(choice))
+
+
 def test_harmful_training_is_reported_as_worse(cases):
     training = cases.findings("regression")["Training"]
     assert (training["headline"], training["command"]) == ("Keep the stock model: trained is worse", None)

@@ -49,3 +49,9 @@ def test_a_gap_in_a_scaffold_is_missing_reference_whatever_its_length(tmp_path, 
     found = score(tmp_path, {"scaffold": substituted(GENOME[:9300] + "n" * unknown + GENOME[9600:], [-500])})
     assert (found["errors"], found["missing_reference_bases"], found["genes"]["missing"]) == (1, 300, 1)
     assert table(tmp_path / "out/errors.tsv")[0]["assembly_contig"].startswith(f"scaffold:{9301 + unknown}-")
+
+
+def test_scraps_between_runs_of_n_are_no_errors(tmp_path):
+    scraps = "".join("N" * 50 + GENOME[9000 + 100 * n :][:length] for n, length in enumerate((8, 15, 30, 60)))
+    found = score(tmp_path, {"masked": GENOME[:8900] + scraps + "N" * 50 + GENOME[9600:]})
+    assert (found["errors"], found["completeness"]["extra_contigs"]) == (0, 0)

@@ -11,6 +11,7 @@ from Bio.SeqFeature import CompoundLocation, SeqFeature, SimpleLocation
 from Bio.SeqRecord import SeqRecord
 
 from helpers import fails, random_dna, revcomp, run, substituted, summary, table, write_fasta
+from poremark.formats.annotation import read_annotation
 from poremark.formats.reference import Reference
 from poremark.scoring.assembly import AssemblyScoring, score_assembly
 from poremark.scoring.gene_finding import find_genes
@@ -216,3 +217,22 @@ def test_lost_replicons_fragments_and_extra_sequence_are_told_apart(tmp_path):
         "extra_contigs": 1,
         "extra_contig_bases": 2500,
     }
+
+
+def test_two_unnamed_genes_over_the_origin_are_both_kept(tmp_path):
+    record = SeqRecord(Seq("ACGT" * 375), "p", "p", annotations={"molecule_type": "DNA", "topology": "circular"})
+    for start, end in ((1050, 450), (1401, 201)):
+        location = CompoundLocation([SimpleLocation(start, 1500, 1), SimpleLocation(0, end, 1)])
+        record.features.append(SeqFeature(location, "CDS"))
+    SeqIO.write(record, tmp_path / "p.gbk", "genbank")
+    genes = read_annotation(tmp_path / "p.gbk", {"p": 1500}).genes
+    assert [gene.name for gene in genes] == ["p:1051-450", "p:1402-201"]
+
+
+@pytest.mark.parametrize("is_stated", [False, True])
+def test_a_gene_in_two_rows_may_take_up_most_of_its_circle(tmp_path, is_stated):
+    rows = [f"p\t.\tCDS\t{span}\t.\t+\t0\tID=rep" for span in ("1051\t1500", "1\t450")]
+    rows = ["p\t.\tregion\t1\t1500\t.\t+\t.\tID=p;Is_circular=true", *rows[::-1]] if is_stated else rows
+    (tmp_path / "p.gff3").write_text("\n".join(rows))
+    (gene,) = read_annotation(tmp_path / "p.gff3", {"p": 1500}).genes
+    assert [position % 1500 for position in (gene.parts[0][0], gene.parts[-1][1])] == [1050, 450]

@@ -91,7 +91,10 @@ def _strain_differences(tables: Sequence[pd.DataFrame], scored: Sequence[Spans])
     is_shared = having >= np.maximum(2, sum(spans.hold(sites, sites + 1) for spans in scored))
     shared, substitutions = sites[is_shared], (listed["error_class"].iloc[firsts[is_shared]] == "substitution").sum()
     bases = int(Spans.merged(*scored).lengths.sum())
-    dominant = len(shared) >= _SHARED_BY_STRAIN * min(map(len, small)) and substitutions >= _SUBSTITUTED * len(shared)
+    # An assembly of a small part of the genome has too few errors to tell.
+    telling = (table for table, spans in zip(small, scored, strict=True) if 2 * spans.lengths.sum() >= bases)
+    is_most_of_one = any(table["position"].isin(shared).sum() >= _SHARED_BY_STRAIN * len(table) for table in telling)
+    dominant = is_most_of_one and substitutions >= _SUBSTITUTED * len(shared)
     return shared if dominant and shows_another_strain(substitutions, bases) else np.empty(0, np.int64)
 
 

@@ -17,7 +17,7 @@ from poremark.scoring.statistics import TAIL, Estimate, Values, pooled_error_rat
 _LEAST_SAMPLES = 2
 # A basecaller that failed on a few samples still takes part. One that was tried on only some is compared on those.
 _NEARLY_ALL = 0.8
-# A sample with fewer read errors than this, such as a barcode that failed, does not set the amount of sequence.
+# Even if most barcodes failed, a sample is not scaled down to fewer read errors than this.
 _AMPLE_ERRORS = 1000
 
 Compared = ReadComparison | AssemblyComparison
@@ -169,14 +169,17 @@ def _cohorts(samples: Mapping[str, Compared]) -> Iterator[tuple[list[str], list[
     for sample, compared in samples.items():
         for name in _names(compared):
             having.setdefault(name, []).append(sample)
+
+    def compared_on(name: str) -> list[str]:
+        """Its samples, if a rival has nearly all of them. Otherwise the most that it shares with any rival."""
+        shared = ([sample for sample in having[name] if sample in having[other]] for other in having.keys() - {name})
+        most = max(sorted(shared), key=len, default=[])
+        return having[name] if len(most) >= _NEARLY_ALL * len(having[name]) else most
+
     compared_already: set[str] = set()
-    for name in sorted(having, key=lambda name: (-len(having[name]), name)):
-        shared = {other: [sample for sample in having[name] if sample in having[other]] for other in sorted(having)}
-        most = max((shared[other] for other in shared if other != name), key=len, default=[])
-        # If no rival has nearly all of its samples, it is compared on the most that it shares with any.
-        own = having[name] if len(most) >= _NEARLY_ALL * len(having[name]) else most
-        members = [other for other in shared if len(set(own) & set(shared[other])) >= _NEARLY_ALL * len(own)]
+    for name, own in sorted(((name, compared_on(name)) for name in having), key=lambda each: (-len(each[1]), each[0])):
         if name not in compared_already and len(own) >= _LEAST_SAMPLES:
+            members = sorted(other for other in having if len(set(own) & set(having[other])) >= _NEARLY_ALL * len(own))
             compared_already.update(members)
             yield own, members
 
@@ -187,8 +190,8 @@ def _by_errors(compared: Compared, first: str, second: str, tail: float) -> Pair
 
 def _read_weights(errors: Values, bases: Values) -> Values:
     """Deep samples are scaled down to the median one. None is scaled up, which would make much of a few reads."""
-    ample = bases[errors.sum(axis=1) >= _AMPLE_ERRORS]
-    return np.minimum(1, np.quantile(ample if len(ample) else bases, 0.5, method="lower") / bases)
+    ample_bases = _AMPLE_ERRORS * bases.sum() / max(1, errors.sum())
+    return np.minimum(1, max(ample_bases, np.quantile(bases, 0.5, method="lower")) / bases)
 
 
 def _chance_of(least: int, trials: int, share: float) -> float:

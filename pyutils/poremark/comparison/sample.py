@@ -77,7 +77,7 @@ def compare_sample(sample: SampleResults, headline: str) -> SampleComparison:
     given = choose_assemblies([result for result in sample.given if result.scored_bases])
     assemblies = compare(given) if len(given) > 1 or len(given) >= max(1, len(built.results)) else built
     trained = trained_models(sample.reads, sample.selections, sample.trainings, sample.group)
-    trials = list(try_models(sample.name, trained, reads, built))
+    trials = list(try_models(sample.name, trained, reads, built, assemblies))
     return SampleComparison(sample.name, reads, consensus, built, assemblies, trained, trials, truth)
 
 

@@ -28,7 +28,8 @@ class TrainedModel:
 class Trial:
     """A trained model against its parent on one sample; against the best stock model if the parent was not scored.
 
-    The last two fields name the best other model that is shown to beat it, if there is one.
+    The `ahead` fields name the best other model that is shown to beat it, if there is one. The user's own assemblies
+    may hold sequence that it was trained on, so their pair is here as `given_loss` only if it tells against the model.
     """
 
     model: TrainedModel
@@ -37,10 +38,11 @@ class Trial:
     assemblies: Pair | None
     ahead_for_reads: str | None
     ahead_for_assemblies: str | None
+    given_loss: Pair | None
 
     @property
     def outcomes(self) -> set[Outcome]:
-        return {pair.outcome for pair in (self.reads, self.assemblies) if pair}
+        return {pair.outcome for pair in (self.reads, self.assemblies, self.given_loss) if pair}
 
     @property
     def improves(self) -> bool:
@@ -92,8 +94,13 @@ def _kept_clear(training: Training, sample: str, split: bool, given: Mapping[str
 
 
 def try_models(
-    sample: str, models: Mapping[str, TrainedModel], reads: ReadComparison, assemblies: AssemblyComparison
+    sample: str,
+    models: Mapping[str, TrainedModel],
+    reads: ReadComparison,
+    built: AssemblyComparison,
+    deciding: AssemblyComparison,
 ) -> Iterator[Trial]:
+    """`deciding` is `built` again, unless the user's own assemblies give the sample's verdict."""
     unproven = {name for name, model in models.items() if not model.held_out}
 
     def best_ahead(name: str, comparison: ReadComparison | AssemblyComparison) -> str | None:
@@ -105,7 +112,10 @@ def try_models(
     for name, model in models.items():
         parent = model.parent if model.parent in reads.figures and model.parent != name else best_stock
         if parent:
-            both_built = {name, parent} <= assemblies.results.keys()
-            built = assemblies.pair(name, parent, TAIL) if both_built else None
-            ahead = best_ahead(name, reads), best_ahead(name, assemblies)
-            yield Trial(model, sample, reads.pair(name, parent, TAIL), built, *ahead)
+            own, given = (
+                each.pair(name, parent, TAIL) if {name, parent} <= each.results.keys() else None
+                for each in (built, deciding)
+            )
+            is_loss = given and deciding is not built and given.outcome in (Outcome.WORSE, Outcome.MIXED)
+            ahead = best_ahead(name, reads), best_ahead(name, built) or best_ahead(name, deciding)
+            yield Trial(model, sample, reads.pair(name, parent, TAIL), own, *ahead, given if is_loss else None)

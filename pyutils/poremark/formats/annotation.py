@@ -82,10 +82,11 @@ def _cds_of(path: Path) -> Iterator[Gene]:
             # Plasmid editors leave such features behind, and they are no reason to refuse a reference.
             if not all(0 <= part.start < part.end <= len(record) for part in location.parts):
                 continue
+            parts = tuple((int(part.start), int(part.end)) for part in location.parts[:: location.strand])
             yield Gene(
-                name=stated.get("locus_tag") or _place_name(contig, location.start, location.end),
+                name=stated.get("locus_tag") or _place_name(contig, parts[0][0], parts[-1][1]),
                 contig=contig,
-                parts=tuple((int(part.start), int(part.end)) for part in location.parts[:: location.strand]),
+                parts=parts,
                 reverse=location.strand < 0,
                 phase=int(stated.get("codon_start", 1)) - 1,
                 symbol=stated.get("gene", ""),
@@ -123,6 +124,7 @@ def _gff_genes(path: Path, lines: list[str], lengths: Mapping[str, int]) -> Iter
     """From the CDS rows, or from the gene rows if there are none."""
     features = list(_gff_features(path, lines))
     by_id = {feature.attributes.get("id"): feature for feature in features if "id" in feature.attributes}
+    circles = {feature.contig for feature in features if feature.attributes.get("is_circular", "").lower() == "true"}
     kind = "cds" if any(feature.kind == "cds" for feature in features) else "gene"
     together: dict[tuple[str, str | int], list[_Feature]] = defaultdict(list)
     for feature in (feature for feature in features if feature.kind == kind):
@@ -130,10 +132,12 @@ def _gff_genes(path: Path, lines: list[str], lengths: Mapping[str, int]) -> Iter
         owner = parent if parent and parent.kind in _TRANSCRIPTS else feature
         together[feature.contig, owner.attributes.get("id") or feature.line].append(feature)
     for (contig, _), rows in together.items():
+        is_listed_from_the_end = rows[0].strand == "+" and rows[0].span > rows[-1].span
         rows.sort(key=lambda row: row.span)
         if len(rows) > 1 and (rows[0].span[0], rows[-1].span[1]) == (0, lengths.get(contig)):
             # Either the gene fills a short contig, or it runs over the origin.
-            rows = rows[1:] + rows[:1] if rows[1].span[0] - rows[0].span[1] > lengths[contig] // 2 else rows
+            is_far_apart = rows[1].span[0] - rows[0].span[1] > lengths[contig] // 2
+            rows = rows[1:] + rows[:1] if contig in circles or is_listed_from_the_end or is_far_apart else rows
         first = rows[-1 if rows[0].strand == "-" else 0]
         family = [first]
         while len(family) < 3 and (parent := by_id.get(family[-1].attributes.get("parent"))):

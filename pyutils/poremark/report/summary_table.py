@@ -61,8 +61,9 @@ def _stored_scores(study: Study) -> Iterator[Summary]:
     for deciding in (scores for sample in study.samples.values() for scores in sample.assemblies.results.values()):
         if deciding.genes:
             yield row_of(deciding) | _genes(deciding) | {"genes_counted_in": deciding.kind}
+    main_folders = {assembly.folder for assembly in main.values()}
     for assembly in (*built, *study.of(GivenAssemblyScores)):
-        if assembly is not main.get((assembly.sample, assembly.basecaller)):
+        if assembly.folder not in main_folders:
             figures = _figures(assembly, _OTHER_ASSEMBLY_FIELDS) | _genes(assembly)
             yield row_of(assembly) | _prefixed(_prefix(assembly), figures)
 

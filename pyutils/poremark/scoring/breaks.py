@@ -13,6 +13,8 @@ from poremark.support.intervals import Regions, gaps_between
 
 # As in the public archives, a run of this many unknown bases is a gap in a scaffold.
 _SCAFFOLD_GAP = re.compile("N{10,}")
+# A shorter part of a scaffold might not align even if it were right, so it belongs to the gaps beside it.
+_SHORTEST_PART = 100
 # An alignment runs through a place if it reaches this far on both sides. Less may be only a contig's overlap.
 _FLANK = 500
 
@@ -25,7 +27,8 @@ def split_scaffolds(contigs: Iterable[Contig]) -> Iterator[Contig]:
             yield contig
             continue
         for start, end in gaps_between(gaps, len(contig.sequence)):
-            yield Contig(f"{contig.name}:{start + 1}-{end}", contig.sequence[start:end])
+            if end - start >= _SHORTEST_PART:
+                yield Contig(f"{contig.name}:{start + 1}-{end}", contig.sequence[start:end])
 
 
 def break_at_moved_stretches(contigs: Sequence[PlacedContig]) -> list[PlacedContig]:

@@ -115,6 +115,7 @@ def _adoption(study: Study, sample: SampleComparison, trial: Trial) -> Finding:
         f"{model.name} is compared with {relation}, {parent}.",
         *compared_reads(sample.reads, trial.reads, "held-out read" if model.held_out else "read")[:-1],
         *(compared_assemblies(sample.built, trial.assemblies) if trial.assemblies else ()),
+        *(compared_assemblies(sample.assemblies, trial.given_loss) if trial.given_loss else ()),
         *_dcm_change(sample, trial),
         *["This sample is outside its training group."] * bool(model.training and not model.inside_group),
     ]

@@ -99,7 +99,7 @@ class Completeness(Section):
         genes, assembled = scores.genes, bool(scores.scored_bases)
         return {
             **row_of(scores, "stage", "file"),
-            "decides": self.study.samples[scores.sample].assemblies.results.get(scores.basecaller) is scores,
+            "decides": self.study.samples[scores.sample].assemblies.results.get(scores.basecaller) == scores,
             **fields_of(scores if assembled else None, "small_errors", "large_gap_bases"),
             "changed_genes": genes.changed if genes and assembled else None,
             "broken_genes": genes.broken if genes and assembled else None,

@@ -144,7 +144,7 @@ class Genes(Section):
         by_noun: dict[str, list[tuple[AssemblyScores, AssemblyScores]]] = {}
         for name in pooled.by_sample(first, second):
             results = self.study.samples[name].assemblies.results
-            if genes := results[first].genes:
+            if (genes := results[first].genes) and results[first].has_mask_of(results[second]):
                 by_noun.setdefault(_noun(genes), []).append((results[first], results[second]))
         for noun, assemblies in by_noun.items():
             if (pair := total_genes(assemblies)) and pair.genes:

@@ -40,8 +40,12 @@ class Report {
   }
 
   rows(table, overall = false) {
-    if (!this.parsed.has(table)) this.parsed.set(table, table in this.data.tables ? parseTable(this.data.tables[table]) : []);
-    return overall ? this.parsed.get(table) : where(this.parsed.get(table), "sample", this.sample);
+    if (!this.parsed.has(table)) {
+      const rows = table in this.data.tables ? parseTable(this.data.tables[table]) : [];
+      this.parsed.set(table, { rows, bySample: Map.groupBy(rows, (row) => row.sample) });
+    }
+    const { rows, bySample } = this.parsed.get(table);
+    return overall ? rows : bySample.get(this.sample) ?? [];
   }
 
   // Rows of figures follow the sample's ranking, or the study's in figures of all samples.
@@ -114,7 +118,7 @@ class Report {
     for (const figure of figures) this.box(figure).hidden = !(figure.samples?.includes(this.sample) ?? true);
     all("[data-listing]").forEach((button) => (button.hidden = document.getElementById(`figure-${button.dataset.listing}`)?.hidden ?? true));
     all(".figure-section").forEach((section) => this.arrange(section));
-    const distance = (figure) => Math.abs(this.box(figure).getBoundingClientRect().top - innerHeight / 3);
+    const distance = (figure, { top, bottom } = this.box(figure).getBoundingClientRect()) => Math.max(0, top - innerHeight, -bottom);
     const resized = (figure, plot = this.box(figure).lastElementChild) => plot.layout && plot.layout.width !== plot.clientWidth;
     this.pending = figures.filter((figure) => !this.box(figure).hidden && (changed(figure) || resized(figure) || this.pending.includes(figure)));
     this.pending.sort((a, b) => distance(a) - distance(b));
