@@ -238,6 +238,12 @@ def test_assemblies_come_with_or_without_reads(tmp_path):
     assert [(job["sample"], job["options"]) for job in found["calls"]] == [("c", "--hours=2.0")]
 
 
+def test_two_different_hours_for_one_set_of_calls_are_refused(tmp_path):
+    calls = "sample,name,assembly,hours\na,sup,flye.fa,2\na,sup,raven.fa,2\na,sup,canu.fa,3\n"
+    (problem,) = plan(tmp_path, input="sample,reference\na,ref.fa\n", calls=calls)["problems"]
+    assert problem.startswith("calls.csv, row 4, column 'hours': differs")
+
+
 def test_an_assembly_is_neither_the_trusted_reference_nor_another_basecallers(tmp_path):
     samples = "sample,reference,truth\na,./sup.fa,\nb,sup.fa,own\nc,ref.fa,\n"
     calls = "sample,name,reads,assembly\na,hac,,hac.fa\na,sup,,sup.fa\nb,sup,b.bam,sup.fa\nc,hac,,c.fa\nc,sup,,c.fa\n"

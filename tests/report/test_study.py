@@ -132,7 +132,7 @@ def test_a_lost_plasmid_fragments_and_foreign_sequence_are_reported(study):
         "hac leaves a replicon in pieces in iso3.",
         "hac has extra sequence in iso3.",
     ]
-    assert "Large gaps and stray sequence take up 2 kb with hac" in str(findings(out)["Assemblies"])
+    assert "Large gaps" not in str(findings(out)["Assemblies"])
     (faults,) = findings(out, "iso3")["Completeness"]["sentences"]
     assert all(fault in faults for fault in ("lacks pKPC (3 kb)", "1 replicon in 2 pieces", "adds 2 kb"))
     assert "Completeness" not in findings(out, "iso4")

@@ -35,7 +35,7 @@ def plan_made_elsewhere(
         job = {"sample": identifier(sample.sample), "id": identifier(name), "name": name}
         cost = command_line(**{column: _first(rows, column) for column in ("hours", "hardware")})
         for row, origin in rows:
-            if row.hours not in (None, _first(rows, "hours")):
+            if row.hours and row.hours != _first(rows, "hours"):
                 problems.add(origin.at("hours"), f"differs from an earlier row of '{name}'; state the total once")
             if row.reads:
                 if sample.signal and name.casefold() in run_here:
