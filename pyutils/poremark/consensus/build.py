@@ -16,7 +16,7 @@ from poremark.consensus import error_model, store
 from poremark.consensus.joining import write_consensus
 from poremark.consensus.placing import store_segments
 from poremark.consensus.pools import Pool
-from poremark.consensus.window import Window, build_windows, count_events
+from poremark.consensus.window import DraftedPool, Window, build_windows
 from poremark.consensus.window_table import read_windows, write_windows
 from poremark.formats.companions import Companions, list_path
 from poremark.formats.reference import Reference, open_reference
@@ -109,14 +109,19 @@ def _learn_error_model(parts: list[Path], options: ConsensusOptions) -> error_mo
     sample = next(batches(pools, _LEARNING_BASES, lambda pool: sum(len(piece.bases) for piece in pool.pieces)), [])
     model = error_model.estimate(error_model.empty_counts())
 
-    def count(job: list[Pool]) -> NDArray[np.float64]:
+    def draft(job: list[Pool]) -> list[DraftedPool]:
+        return list(filter(None, map(DraftedPool.of, job)))
+
+    jobs = list(map_processes(draft, batches(sample, _WINDOWS_PER_JOB), options.threads))
+
+    def count(job: list[DraftedPool]) -> NDArray[np.float64]:
         events = error_model.empty_counts()
         for pool in job:
-            count_events(pool, model, events)
+            pool.count_events(model, events)
         return events
 
     for _ in range(_LEARNING_ROUNDS):
-        events = map_processes(count, batches(sample, _WINDOWS_PER_JOB), options.threads)
+        events = map_processes(count, jobs, options.threads)
         model = error_model.estimate(sum(events, error_model.empty_counts()))
     return model
 

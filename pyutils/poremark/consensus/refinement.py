@@ -14,6 +14,8 @@ from poremark.support.dna import Codes
 from poremark.support.kernels import kernel
 
 F = np.float32
+# An unsigned index spares the test for a negative one.
+U = np.uint64
 Floats = NDArray[np.float32]
 
 _ROUNDS = 5
@@ -25,7 +27,8 @@ _MAX_READ_WEIGHT = 7.0
 _EDIT_SPACING = 8
 # What each read adds for the longer of two homopolymers while a model is learned, and the lengths that it applies to.
 _LEAN, _LEANING_RUNS = 0.12, (4, 10)
-_FLOOR = F(1e-20)
+# Its square must be a normal number, since smaller ones are slow to multiply.
+_FLOOR = F(1e-18)
 
 
 class Lattice(NamedTuple):
@@ -35,6 +38,9 @@ class Lattice(NamedTuple):
     alpha: Floats
     beta: Floats
     growth: Floats
+    # For each column: the sum of alpha times beta, and the first and last rows that add much to it.
+    totals: Floats
+    likely_rows: NDArray[np.int64]
 
 
 @kernel
@@ -51,6 +57,7 @@ def refine(
     Unless empty, `counts` gains the events seen against the result.
     """
     reads = [bases[offsets[r] : offsets[r + 1]] for r in range(len(groups))]
+    line = np.empty(np.diff(offsets).max() + 1, F)
     for turn in range(_ROUNDS + 1):
         context = contexts(template)
         events = np.zeros((len(model), len(context), EVENTS), F)
@@ -61,7 +68,7 @@ def refine(
             position, end, new = _as_replacement(candidates[c, 0], candidates[c, 1])
             first, last, columns = _changed_columns(template, context, position, end, new)
             for r in range(len(reads)):
-                change = _log_ratio(reads[r], lattices[r], first, last, columns, model[groups[r]])
+                change = _log_ratio(reads[r], lattices[r], first, last, columns, model[groups[r]], line)
                 gains[c] += min(max(change, -_MAX_READ_WEIGHT), _MAX_READ_WEIGHT)
             if len(counts):
                 gains[c] += _LEAN * len(reads) * _lengthening(template, candidates[c, 0], candidates[c, 1])
@@ -88,6 +95,7 @@ def weigh_replacements(
     A replacement is a row of its start, its end, the number of new bases, and those bases. Reads are as in `refine`.
     """
     reads = [bases[offsets[r] : offsets[r + 1]] for r in range(len(groups))]
+    line = np.empty(np.diff(offsets).max() + 1, F)
     context = contexts(template)
     events = np.zeros((len(context), EVENTS), F)
     lattices = [_fill(reads[r], context, model[groups[r]], events) for r in range(len(reads))]
@@ -102,7 +110,7 @@ def weigh_replacements(
     for c, row in enumerate(rows):
         first, last, columns = _changed_columns(template, context, row[0], row[1], row[3 : 3 + row[2]].astype(np.uint8))
         for r in range(len(reads)):
-            change = _log_ratio(reads[r], lattices[r], first, last, columns, model[groups[r]])
+            change = _log_ratio(reads[r], lattices[r], first, last, columns, model[groups[r]], line)
             log_ratios[c, r] = min(max(change, -_MAX_READ_WEIGHT), _MAX_READ_WEIGHT)
     return rows, log_ratios
 
@@ -128,64 +136,65 @@ def _fill(read: Codes, context: NDArray[np.int32], model: Probabilities, events:
     width = min(rows, 2 * int(0.6 * np.sqrt(columns) + 0.5 * abs(rows - columns) + 3))
     first_row = np.minimum(np.maximum(np.arange(columns) * rows // columns - width // 2, 0), rows - width)
     alpha, beta, growth = np.empty((columns, width), F), np.empty((columns, width), F), np.ones(columns, F)
-    added = np.empty((columns, width), F)
+    added, totals, likely_rows = np.empty((columns, width), F), np.empty(columns, F), np.empty((columns, 2), np.int64)
     # padded[i] is the base that leads into row i.
     padded = np.zeros(rows + 1, np.uint8)
     padded[1:rows] = read
     line = np.zeros(rows + 1, F)
 
-    line[0] = 1
+    # Each row must wait for the one before, so the sums share that loop, in which they cost nothing.
+    line[0], total = 1, F(1)
     for j in range(columns):
-        first, p = first_row[j], model[context[j]]
-        arriving, letters, here, after_adding = line[first:], padded[first:], alpha[j], added[j]
-        total = F(0)
-        for i in range(width):
-            total += arriving[i]
+        first, kind = U(first_row[j]), U(context[j])
         growth[j] = total + _FLOOR
-        factor, carried = F(1) / growth[j], F(0)
+        factor, skip = F(1) / growth[j], model[kind, SKIP]
+        shift, carried, total = first_row[min(j + 1, columns - 1)] - first_row[j], F(0), F(0)
         for i in range(width):
-            here[i] = arriving[i] * factor + _FLOOR
-            carried = here[i] + carried * p[np.uint64(ADD + letters[i])]
-            after_adding[i] = carried
-        carried = F(0)
-        for i in range(width):
-            arriving[i] = after_adding[i] * p[SKIP] + carried * p[letters[i]]
-            carried = after_adding[i]
-        arriving[width] = carried * p[letters[width]]
+            row, before = first + U(i), carried
+            base, arrived = padded[row], line[row] * factor + _FLOOR
+            carried = arrived + before * model[kind, U(ADD + base)]
+            leaving = carried * skip + before * model[kind, base]
+            alpha[j, i], added[j, i], line[row] = arrived, carried, leaving
+            total += leaving if i >= shift else F(0)
+        beyond = first + U(width)
+        line[beyond] = carried * model[kind, padded[beyond]]
+        total += line[beyond] if 0 < shift <= width else F(0)
 
     line[:] = 0
     line[rows - 1] = 1
-    for j in range(columns - 1, -1, -1):
-        first, p = first_row[j], model[context[j]]
-        following, letters, here, after_adding = line[first:], padded[first + 1 :], beta[j], added[j]
-        is_last = j == columns - 1
-        skip, call = (F(1), F(0)) if is_last else (p[SKIP], F(1))
-        carried = total = F(0)
-        for i in range(width - 1, -1, -1):
-            base = letters[i]
-            carried = (
-                following[i] * skip + following[i + 1] * p[base] * call + carried * p[np.uint64(ADD + base)] + _FLOOR
-            )
-            here[i] = carried
-        for i in range(width):
-            total += alpha[j, i] * here[i]
-        share, seen = F(1) / total, events[j]
-        for i in range(width):
-            if after_adding[i] * here[i] > F(0.01) * total:
-                weight, base = after_adding[i] * share, letters[i]
-                seen[SKIP] += weight * following[i] * skip * call
-                seen[base] += weight * following[i + 1] * p[base] * call
+    for back in range(columns):
+        at = U(columns - 1 - back)
+        first, kind = U(first_row[at]), U(context[at])
+        skip, call = (model[kind, SKIP], F(1)) if back else (F(1), F(0))
+        below, carried, total, onward, peak = line[first + U(width)] * call, F(0), F(0), F(0), F(0)
+        for step in range(width):
+            place = U(width - 1 - step)
+            base, level = padded[first + place + U(1)], line[first + place]
+            carried = (level * skip + below * model[kind, base] + _FLOOR) + carried * model[kind, U(ADD + base)]
+            beta[at, place], below, posterior = carried, level * call, alpha[at, place] * carried
+            total, onward, peak = total + posterior, onward + carried, max(peak, posterior)
+        lowest, highest, least = 0, width - 1, F(1e-5) * peak
+        while lowest < highest and alpha[at, U(lowest)] * beta[at, U(lowest)] <= least:
+            lowest += 1
+        while highest > lowest and alpha[at, U(highest)] * beta[at, U(highest)] <= least:
+            highest -= 1
+        totals[at], likely_rows[at, 0], likely_rows[at, 1] = total / onward, lowest, highest
+        share, factor = F(1) / total, F(1) / onward
+        for i in range(lowest, width):
+            place, row = U(i), first + U(i)
+            if added[at, place] * beta[at, place] > F(0.01) * total:
+                weight, base = added[at, place] * share, padded[row + U(1)]
+                events[at, SKIP] += weight * line[row] * skip * call
+                events[at, base] += weight * line[row + U(1)] * model[kind, base] * call
                 if i + 1 < width:
-                    seen[ADD + base] += weight * here[i + 1] * p[ADD + base]
-        total = F(0)
+                    events[at, U(ADD + base)] += weight * beta[at, place + U(1)] * model[kind, U(ADD + base)]
+            elif i > highest:
+                break
         for i in range(width):
-            total += here[i]
-        factor = F(1) / total
-        for i in range(width):
-            here[i] *= factor
-            following[i] = here[i]
-        following[width] = 0
-    return Lattice(first_row, alpha, beta, growth)
+            beta[at, i] *= factor
+            line[first + U(i)] = beta[at, i]
+        line[first + U(width)] = 0
+    return Lattice(first_row, alpha, beta, growth, totals, likely_rows)
 
 
 @kernel
@@ -233,33 +242,33 @@ def _changed_columns(
 
 @kernel
 def _log_ratio(
-    read: Codes, lattice: Lattice, first: int, last: int, columns: NDArray[np.int32], model: Probabilities
+    read: Codes, lattice: Lattice, first: int, last: int, columns: NDArray[np.int32], model: Probabilities, line: Floats
 ) -> float:
-    """How much likelier the read becomes if `columns` replace the template's own from `first` up to `last`."""
-    width, top = lattice.alpha.shape[1], lattice.first_row[first]
+    """How much likelier the read becomes if `columns` replace the template's own from `first` up to `last`.
+
+    `line` is scratch space that is longer than the read.
+    """
+    alpha, beta = lattice.alpha, lattice.beta
+    width, top = alpha.shape[1], lattice.first_row[first]
     offset = lattice.first_row[last] - top
-    line = np.zeros(offset + width, F)
-    line[:width] = lattice.alpha[first]
     # Rows that the read cannot be on at this base add nothing, and most of the band is such rows.
-    posterior = lattice.alpha[first] * lattice.beta[first]
-    likely = np.flatnonzero(posterior > F(1e-5) * posterior.max())
-    low, high = max(0, likely[0] - 2), min(len(line), likely[-1] + len(columns) + 6)
-    line[:low] = line[high:] = 0
-    letters = read[top:]
+    lowest, highest = lattice.likely_rows[first, 0], lattice.likely_rows[first, 1]
+    low, high = max(0, lowest - 2), min(offset + width, highest + len(columns) + 6)
+    for i in range(low, high):
+        line[U(i)] = alpha[U(first), U(i)] if i < width else F(0)
     for column in columns:
-        p, carried = model[column], line[low]
-        line[low] = carried * p[SKIP]
+        carried, skip = line[U(low)], model[U(column), SKIP]
+        line[U(low)] = carried * skip
         for i in range(low + 1, high):
-            base, before = letters[i - 1], carried
-            carried = line[i] + before * p[np.uint64(ADD + base)]
-            line[i] = carried * p[SKIP] + before * p[base]
-    new = old = 1e-300
-    for i in range(width):
-        new += np.float64(line[offset + i]) * lattice.beta[last, i]
-        old += np.float64(lattice.alpha[last, i]) * lattice.beta[last, i]
+            base, before = read[U(top + i - 1)], carried
+            carried = line[U(i)] + before * model[U(column), U(ADD + base)]
+            line[U(i)] = carried * skip + before * model[U(column), base]
+    new, old = 1e-300, 1e-300 + np.float64(lattice.totals[last])
+    for i in range(max(low, offset), high):
+        new += np.float64(line[U(i)]) * beta[U(last), U(i - offset)]
     for j in range(first + 1, last + 1):
-        old *= lattice.growth[j]
-    return np.log(new) - np.log(old + 1e-300)
+        old *= lattice.growth[U(j)]
+    return np.log(new / (old + 1e-300))
 
 
 @kernel

@@ -56,11 +56,21 @@ def build_windows(pool: Pool, model: Probabilities, min_depth: int) -> list[Wind
     ]
 
 
-def count_events(pool: Pool, model: Probabilities, counts: NDArray[np.float64]) -> None:
-    """Adds what the reads do, against their own refined consensus, to the counts for the next error model."""
-    pieces = of_typical_length(pool.pieces)
-    if can_be_aligned(pieces):
-        refine(poa_draft(pieces), *packed(pieces), _strands(pieces), model, counts)
+class DraftedPool(NamedTuple):
+    """A window's reads and their draft, which every round of learning an error model starts from."""
+
+    draft: dna.Codes
+    reads: PackedReads
+    strands: dna.Codes
+
+    @classmethod
+    def of(cls, pool: Pool) -> "DraftedPool | None":
+        pieces = of_typical_length(pool.pieces)
+        return cls(poa_draft(pieces), packed(pieces), _strands(pieces)) if can_be_aligned(pieces) else None
+
+    def count_events(self, model: Probabilities, counts: NDArray[np.float64]) -> None:
+        """Adds what the reads do, against their own refined consensus, to the counts for the next error model."""
+        refine(self.draft, *self.reads, self.strands, model, counts)
 
 
 def of_typical_length(pieces: list[Piece]) -> list[Piece]:
