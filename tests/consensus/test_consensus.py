@@ -148,7 +148,8 @@ def test_scoring_an_edit_locally_equals_recomputing_everything():
         events = 0, 2, error_model.SKIP, error_model.ADD, error_model.ADD + 3
         longer = position, min(len(template), position + 2), dna.encode("GTC")
         for edit in (*(refinement._as_replacement(position, event) for event in events), longer):
-            found = refinement._log_ratio(read, lattice, *refinement._changed_columns(template, context, *edit), model)
+            changed = refinement._changed_columns(template, context, *edit)
+            found = refinement._log_ratio(read, lattice, *changed, model, np.full(len(read) + 1, np.nan, np.float32))
             expected = log_likelihood(refinement._replaced(template, *edit), read, model) - before
             assert found == pytest.approx(expected, abs=0.05)
 
