@@ -85,7 +85,7 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[obje
 
 
 def write_frame(path: Path, frame: "pd.DataFrame") -> None:
-    write_table(path, list(frame.columns), frame.astype(object).where(frame.notna(), None).itertuples(index=False))
+    write_table(path, list(frame.columns), frame.to_numpy(object, na_value=None).tolist())
 
 
 def table_rows(path: Path) -> Iterator[dict[str, str]]:

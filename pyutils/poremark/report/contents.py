@@ -93,6 +93,7 @@ def gather_contents(study: Study) -> Contents:
     figures: dict[str, list[Figure]] = {}
     for section in sections:
         figures.setdefault(section.title, []).extend(section.figures())
+    tables = study.map(lambda number: sections[number].tables(), range(len(sections)))
     return Contents(
         answer=overall_headline(study, findings),
         study_findings=list(_study_findings(sections, findings)),
@@ -102,7 +103,7 @@ def gather_contents(study: Study) -> Contents:
             name: leaderboards(column for section in sections for column in section.columns(sample))
             for name, sample in study.samples.items()
         },
-        tables={name: table for section in sections for name, table in section.tables().items()},
+        tables={name: table for found in tables for name, table in found.items()},
         figures=figures,
         summary_rows=summary_table(study, (row for section in sections for row in section.summary_rows())),
         methods=_methods(sections),
