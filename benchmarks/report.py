@@ -188,10 +188,11 @@ SWITCH = """async (sample) => {
         do await new Promise(requestAnimationFrame); while (!done());
         return (performance.now() - began) / 1000;
     };
-    const onScreen = (box) => box.getBoundingClientRect().bottom > 0 && box.getBoundingClientRect().top < innerHeight;
+    const barBottom = document.querySelector(".bar").offsetHeight;
+    const onScreen = (box, { top, bottom } = box.getBoundingClientRect()) => bottom > barBottom && top < innerHeight;
     chooser.value = sample;
     chooser.dispatchEvent(new Event("change"));
-    const shown = await until(() => ![...document.querySelectorAll(".stale")].some(onScreen));
+    const shown = await until(() => ![...document.querySelectorAll(".stale")].some((box) => onScreen(box)));
     return [shown, await until(() => document.body.dataset.state === "drawn")];
 }"""
 

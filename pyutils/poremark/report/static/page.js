@@ -118,7 +118,8 @@ class Report {
     for (const figure of figures) this.box(figure).hidden = !(figure.samples?.includes(this.sample) ?? true);
     all("[data-listing]").forEach((button) => (button.hidden = document.getElementById(`figure-${button.dataset.listing}`)?.hidden ?? true));
     all(".figure-section").forEach((section) => this.arrange(section));
-    const distance = (figure, { top, bottom } = this.box(figure).getBoundingClientRect()) => Math.max(0, top - innerHeight, -bottom);
+    const barBottom = document.querySelector(".bar").offsetHeight;
+    const distance = (figure, { top, bottom } = this.box(figure).getBoundingClientRect()) => Math.max(0, top - innerHeight, barBottom - bottom);
     const resized = (figure, plot = this.box(figure).lastElementChild) => plot.layout && plot.layout.width !== plot.clientWidth;
     this.pending = figures.filter((figure) => !this.box(figure).hidden && (changed(figure) || resized(figure) || this.pending.includes(figure)));
     this.pending.sort((a, b) => distance(a) - distance(b));
